@@ -14,6 +14,24 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 
+@dataclass
+class Timing:
+    """One row of the results: a feature, through one interface, on one input."""
+
+    feature: str
+    interface: str
+    input: str
+    seconds: float
+    peak_mb: float | None = None
+    peer: str = ""
+    peer_seconds: float | None = None
+
+    @property
+    def lead(self) -> float | None:
+        """How many times as fast as the peer."""
+        return None if self.peer_seconds is None else self.peer_seconds / self.seconds
+
+
 @cache
 def binary() -> str:
     """The program to time: `FORESTALL_BIN`, or else a fresh release build."""

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import forestall
-from measure import best_of, data, fastest, one_core, unpack
+from bench.measure import best_of, data, fastest, one_core, unpack
 
 RUNS = 3
 ARCHIVE = 2000

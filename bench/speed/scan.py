@@ -8,7 +8,7 @@ from pathlib import Path
 
 import orjson
 
-from measure import ROOT, best_of, data, fastest, forestall, one_core, unpack
+from bench.measure import ROOT, best_of, data, fastest, forestall, one_core, unpack
 
 RUNS = 5
 

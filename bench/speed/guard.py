@@ -19,7 +19,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import ROOT, binary
+from bench.measure import ROOT, binary
 
 FILES = 10_000
 

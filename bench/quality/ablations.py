@@ -18,7 +18,7 @@ from typing import Any
 
 from scipy.stats import wilcoxon
 
-from measure import binary, data
+from bench.measure import binary, data
 
 
 @dataclass

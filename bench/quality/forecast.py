@@ -24,7 +24,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from measure import binary, data, forestall
+from bench.measure import binary, data, forestall
 
 HORIZON, FOLLOWING, EARLY = 375, 125, 125
 BANDS = (0.0, 0.05, 0.2, 0.4, 0.6, 1.0)

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import data, fastest, one_core
+from bench.measure import data, fastest, one_core
 
 PROCESSES = 1000
 

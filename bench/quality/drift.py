@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from scipy.stats import wilcoxon
 
-from measure import binary, data
+from bench.measure import binary, data
 
 YEARS = range(2016, 2025)
 FEATURES = "25"

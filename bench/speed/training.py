@@ -18,7 +18,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
-from measure import best_of, fastest, forestall, one_core
+from bench.measure import best_of, fastest, forestall, one_core
 
 TRACES, STEPS, CALLS, EMBEDDING, BATCH, EPOCHS, ROUNDS = 512, 200, 25, 32, 32, 2, 3
 DCA_UNITS, MHSA_UNITS = 32, 128

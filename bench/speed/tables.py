@@ -23,7 +23,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from measure import best_of, data, fastest, one_core, unpack
+from bench.measure import best_of, data, fastest, one_core, unpack
 
 PEERS: dict[str, Callable[[], Any]] = {
     "logistic": LogisticRegression,

@@ -23,7 +23,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from safetensors.numpy import save_file
 
-from measure import ROOT, one_core
+from bench.measure import ROOT, one_core
 
 STEPS, INPUTS, UNITS, HEADS, DENSE, WINDOWS = 200, 25, 128, 4, 50, 64
 PART = UNITS // HEADS

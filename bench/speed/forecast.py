@@ -17,7 +17,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from measure import best_of, fastest, forestall, one_core
+from bench.measure import best_of, fastest, forestall, one_core
 
 TRACES, HISTORY, STEPS, OPCODES, WORDS, BATCH, EPOCHS, ROUNDS = 256, 125, 240, 110, 40, 32, 6, 3
 DIMENSIONS, UNITS, CHANNELS = 16, 32, 32

@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.pipeline import make_pipeline
 
-from measure import data
+from bench.measure import data
 
 BASELINES = {
     "Logistic regression on which 1- to 3-grams occur": make_pipeline(

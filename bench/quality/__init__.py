@@ -1,0 +1,1 @@
+"""Studies of accuracy, each run as `python -m bench.quality.NAME`."""

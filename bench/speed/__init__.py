@@ -1,0 +1,1 @@
+"""One suite a module, each with `timings(scratch)`."""
