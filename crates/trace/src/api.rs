@@ -1,10 +1,12 @@
 //! API names, made comparable across the sandboxes and datasets that spell them.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// Records that a sandbox's monitor writes about itself, in canonical form.
 const BOOKKEEPING: [&str; 10] = [
@@ -23,6 +25,13 @@ const BOOKKEEPING: [&str; 10] = [
 /// No real API name is this long, and a trace must not choose how much we keep of one.
 const MAX_NAME_CHARS: usize = 128;
 
+/// The spellings that a thread remembers. Traces repeat a few hundred.
+const MAX_SPELLINGS: usize = 8192;
+
+thread_local! {
+    static SPELLINGS: RefCell<HashMap<Box<str>, Option<Api>>> = RefCell::default();
+}
+
 /// The name of a call. Two spellings of one API are equal; cloning is cheap.
 #[derive(Clone)]
 pub struct Api(Arc<Names>);
@@ -35,6 +44,22 @@ struct Names {
 impl Api {
     /// Parses a name as any producer spells it. A sandbox's bookkeeping record is not a call.
     pub fn parse(spelling: &str) -> Option<Api> {
+        SPELLINGS.with_borrow_mut(|spellings| {
+            if let Some(known) = spellings.get(spelling) {
+                return known.clone();
+            }
+            if spellings.len() == MAX_SPELLINGS {
+                spellings.clear();
+            }
+            let api = Api::canonicalise(spelling);
+            if spelling.len() <= MAX_NAME_CHARS {
+                spellings.insert(spelling.into(), api.clone());
+            }
+            api
+        })
+    }
+
+    fn canonicalise(spelling: &str) -> Option<Api> {
         let function = spelling.rsplit(['.', '!']).next().unwrap_or_default().trim();
         let spelling: String = function.chars().take(MAX_NAME_CHARS).collect();
         let mut canonical: String =
@@ -81,27 +106,15 @@ impl fmt::Debug for Api {
     }
 }
 
-/// Remembers what was made of each spelling, since a trace repeats a few hundred names.
-pub(crate) struct Spellings<T>(HashMap<Box<str>, T>);
-
-impl<T> Default for Spellings<T> {
-    fn default() -> Self {
-        Spellings(HashMap::default())
+impl Serialize for Api {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.spelling())
     }
 }
 
-impl<T: Clone> Spellings<T> {
-    const CAPACITY: usize = 8192;
-
-    pub(crate) fn get(&mut self, spelling: &str, parse: impl FnOnce(&str) -> T) -> T {
-        if let Some(known) = self.0.get(spelling) {
-            return known.clone();
-        }
-        let parsed = parse(spelling);
-        if self.0.len() < Self::CAPACITY && spelling.len() <= MAX_NAME_CHARS {
-            self.0.insert(spelling.into(), parsed.clone());
-        }
-        parsed
+impl<'de> Deserialize<'de> for Api {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Api, D::Error> {
+        Api::parse(<&str>::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("not a call"))
     }
 }
 

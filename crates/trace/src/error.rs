@@ -39,6 +39,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Fails with [`Error::TooLarge`] if `count` is past the `limit`.
+    pub(crate) fn within(count: usize, limit: usize, what: &'static str) -> Result<(), Error> {
+        if count > limit { Err(Error::TooLarge { what, limit: limit as u64 }) } else { Ok(()) }
+    }
+
     /// Whether reading can go on with the next record.
     pub fn is_bad_record(&self) -> bool {
         matches!(self, Error::BadRecord { .. })

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Api, Content};
 
 /// What a recorder knew of a process when it acted. Later events may add to it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
     /// The process id, or the thread id where a recorder knows no better.
     pub pid: u32,
@@ -24,7 +26,7 @@ pub struct Process {
 }
 
 /// A call, an operation, or both, by one process.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     /// Who acted.
     pub process: Arc<Process>,
@@ -46,7 +48,7 @@ impl Event {
 }
 
 /// How an event relates to the records that a finding counts and points at.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Origin {
     /// It is one record of the input.
     #[default]
@@ -58,7 +60,7 @@ pub enum Origin {
 }
 
 /// An operation on files or processes. Paths are spelled as the recorded system spells them.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the fields are named for what they hold")]
 pub enum Op {
     /// An existing file was opened. Where reads are not logged, this stands for one.
@@ -79,7 +81,7 @@ pub enum Op {
     Delete { path: String, change: Change },
     /// A command was run, in a new process if `child` is known.
     Spawn { command: String, child: Option<u32> },
-    /// The process ended.
+    /// The process ended, or its recording did.
     Exit,
     /// An administrator declared the work of the process and its descendants harmless.
     Release,
@@ -105,7 +107,7 @@ impl Op {
 }
 
 /// What a recorder knows of a file on either side of an operation. `None` means unknown.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
     /// Whether there was a file at the path before.
     pub existed: Option<bool>,

@@ -15,6 +15,7 @@ mod lines;
 pub mod opcodes;
 mod sample;
 mod source;
+mod tape;
 mod unpack;
 
 pub use api::Api;

@@ -32,17 +32,15 @@ impl<'a> Lines<'a> {
     /// Parses the next line. `parse` fails with the cause, to which the line's number is added.
     pub(crate) fn parse_next<T>(
         &mut self,
-        parse: impl FnOnce(&str) -> Result<T, String>,
+        parse: impl FnOnce(&[u8]) -> Result<T, String>,
     ) -> Option<Result<T, Error>> {
         if self.failed {
             return None;
         }
-        let parsed = self.advance().transpose()?.and_then(|()| {
-            let line = self.line.trim_ascii();
-            // Validating first is several times faster than the lossy conversion of text that needs none.
-            let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
-            parse(&text).map_err(|cause| self.blame(cause))
-        });
+        let parsed = self
+            .advance()
+            .transpose()?
+            .and_then(|()| parse(self.line.trim_ascii()).map_err(|cause| self.blame(cause)));
         self.failed = parsed.as_ref().is_err_and(|error| !error.is_bad_record());
         Some(parsed)
     }

@@ -48,6 +48,17 @@ pub struct Sequence {
     pub times: Vec<f64>,
     /// The mnemonics of the program's code section, or empty.
     pub opcodes: Vec<String>,
+    /// The process made more calls, which were cut off.
+    pub goes_on: bool,
+}
+
+impl Sequence {
+    /// Keeps only the first calls.
+    pub fn cut(&mut self, calls: usize) {
+        self.goes_on |= self.calls.len() > calls;
+        self.calls.truncate(calls);
+        self.times.truncate(calls);
+    }
 }
 
 /// A sparse row of named numbers.
@@ -57,10 +68,4 @@ pub struct Row {
     pub columns: Arc<[String]>,
     /// The cells that are not zero, by ascending column. A missing cell is NaN.
     pub cells: Vec<(u32, f32)>,
-}
-
-/// The date that a text starts with, year first. Other orders are ambiguous.
-pub(crate) fn parse_date(text: &str) -> Option<Date> {
-    let day = text.split([' ', 'T']).next()?.replace(['/', '.'], "-");
-    Date::strptime("%Y-%m-%d", &day).or_else(|_| day.parse()).ok().filter(|date| date.year() >= 1900)
 }

@@ -14,8 +14,6 @@ pub enum Input<'a> {
 
 /// A recording: what it covers, and its events in time order.
 pub struct Source<'a> {
-    /// The format's name, for people.
-    pub format: &'static str,
     /// The SHA-256 of the sample that was run.
     pub id: Option<String>,
     /// The pids of the sample's own process tree, root first. Empty where no sample was run.
@@ -33,15 +31,11 @@ pub struct Source<'a> {
 pub struct Coverage {
     /// It logs API calls as the sandboxes do that call models are trained on.
     pub calls: bool,
-    /// It logs written bytes, or measures of them.
-    pub content: bool,
-    /// Its events carry times.
-    pub clock: bool,
     /// Its events are in the order in which they happened, unlike a summary's.
     pub order: bool,
 }
 
 impl Coverage {
     /// A recorder that can log everything.
-    pub const FULL: Coverage = Coverage { calls: true, content: true, clock: true, order: true };
+    pub const FULL: Coverage = Coverage { calls: true, order: true };
 }

@@ -1,12 +1,20 @@
 //! Removes compression and text encodings, telling them by their first bytes.
 
-use std::io::{self, Cursor, Read};
+use std::cell::Cell;
+use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use tempfile::SpooledTempFile;
 use zip::ZipArchive;
 
 use crate::{Error, limits};
+
+/// A larger archive waits in a temporary file.
+const ARCHIVE_IN_MEMORY: usize = 32 << 20;
+
+/// What each file in an archive counts as on top of its bytes, so that empty ones cannot make a bomb.
+const MEMBER_BYTES: u64 = 8 << 10;
 
 /// A stream of bytes from anywhere.
 pub(crate) type Bytes<'a> = Box<dyn Read + 'a>;
@@ -26,11 +34,11 @@ pub(crate) fn unpack(
     limit: u64,
     visit: &mut dyn FnMut(&str, Result<Bytes<'_>, Error>),
 ) {
-    Unpacker { limit, visit }.unpack(name, bytes, 0);
+    Unpacker { budget: &Budget::new("the decompressed size in bytes", limit), visit }.unpack(name, bytes, 0);
 }
 
 struct Unpacker<'v> {
-    limit: u64,
+    budget: &'v Budget,
     visit: &'v mut dyn FnMut(&str, Result<Bytes<'_>, Error>),
 }
 
@@ -42,10 +50,7 @@ impl Unpacker<'_> {
     }
 
     fn peel(&mut self, name: &str, bytes: Bytes<'_>, depth: usize) -> Result<(), Error> {
-        if depth > limits::COMPRESSION_LAYERS {
-            let limit = limits::COMPRESSION_LAYERS as u64;
-            return Err(Error::TooLarge { what: "the number of compression layers", limit });
-        }
+        Error::within(depth, limits::COMPRESSION_LAYERS, "the number of compression layers")?;
         let (magic, bytes) = peek(bytes, 4)?;
         match magic.as_slice() {
             [0x1f, 0x8b, ..] => self.inflate(name, "gzip", MultiGzDecoder::new(bytes), depth),
@@ -63,19 +68,22 @@ impl Unpacker<'_> {
     }
 
     fn inflate(&mut self, name: &str, codec: &'static str, decoder: impl Read, depth: usize) {
-        self.unpack(name, Box::new(Inflated { codec, decoder, produced: 0, limit: self.limit }), depth + 1);
+        let bytes = Metered { bytes: Inflated { codec, decoder }, budget: self.budget };
+        self.unpack(name, Box::new(bytes), depth + 1);
     }
 
     fn unzip(&mut self, name: &str, bytes: Bytes<'_>, depth: usize) -> Result<(), Error> {
-        let mut whole = Vec::new();
-        if bytes.take(limits::ARCHIVE_BYTES + 1).read_to_end(&mut whole)? as u64 > limits::ARCHIVE_BYTES {
-            return Err(Error::TooLarge {
-                what: "the zip archive's size in bytes",
-                limit: limits::ARCHIVE_BYTES,
-            });
+        let mut whole = SpooledTempFile::new(ARCHIVE_IN_MEMORY);
+        let stored = Budget::new("the zip archive's size in bytes", limits::ARCHIVE_BYTES);
+        let size = io::copy(&mut Metered { bytes, budget: &stored }, &mut whole)?;
+        if depth == 0 {
+            self.budget.grant(size * limits::ARCHIVE_RATIO);
         }
         let unreadable = |error| Error::Malformed(format!("truncated or unreadable zip archive: {error}"));
-        let mut archive = ZipArchive::new(Cursor::new(whole)).map_err(unreadable)?;
+        let index = Budget::new("the search for its index in bytes", limits::ARCHIVE_INDEX_BYTES);
+        let mut archive = ZipArchive::new(Metered { bytes: whole, budget: &index }).map_err(unreadable)?;
+        index.grant(u64::MAX);
+        self.budget.spend(archive.len() as u64 * MEMBER_BYTES)?;
         let members: Vec<(usize, String)> = (0..archive.len())
             .filter_map(|index| Some((index, archive.name_for_index(index)?.ok()?.into_owned())))
             .filter(|(_, member)| !member.ends_with('/') && !member.starts_with("__MACOSX/"))
@@ -84,6 +92,7 @@ impl Unpacker<'_> {
             return Err(Error::Empty);
         }
         for (index, member) in &members {
+            self.budget.spend(0)?;
             let name = if members.len() == 1 { name.to_owned() } else { format!("{name}!{member}") };
             match archive.by_index(*index) {
                 Ok(file) => self.inflate(&name, "zip", file, depth),
@@ -94,25 +103,66 @@ impl Unpacker<'_> {
     }
 }
 
-/// A decoder that names itself in errors and refuses a bomb.
+/// A decoder that names itself in errors.
 struct Inflated<R> {
     codec: &'static str,
     decoder: R,
-    produced: u64,
-    limit: u64,
 }
 
 impl<R: Read> Read for Inflated<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.decoder.read(buffer).map_err(|error| {
-            let state = if error.kind() == io::ErrorKind::UnexpectedEof { "truncated" } else { "damaged" };
+        self.decoder.read(buffer).map_err(|error| {
+            let state = match error.kind() {
+                ErrorKind::FileTooLarge => return error,
+                ErrorKind::UnexpectedEof => "truncated",
+                _ => "damaged",
+            };
             io::Error::new(error.kind(), format!("{state} {} data: {error}", self.codec))
-        })?;
-        self.produced += count as u64;
-        if self.produced > self.limit {
-            let what = "the decompressed size in bytes";
-            return Err(io::Error::other(Error::TooLarge { what, limit: self.limit }));
+        })
+    }
+}
+
+/// Bytes that any number of readers draw on together.
+struct Budget {
+    what: &'static str,
+    limit: Cell<u64>,
+    spent: Cell<u64>,
+}
+
+impl Budget {
+    fn new(what: &'static str, limit: u64) -> Budget {
+        Budget { what, limit: limit.into(), spent: 0.into() }
+    }
+
+    fn grant(&self, bytes: u64) {
+        self.limit.update(|limit| limit.saturating_add(bytes));
+    }
+
+    fn spend(&self, bytes: u64) -> io::Result<()> {
+        self.spent.update(|spent| spent + bytes);
+        let (what, limit) = (self.what, self.limit.get());
+        if self.spent.get() > limit {
+            return Err(io::Error::new(ErrorKind::FileTooLarge, Error::TooLarge { what, limit }));
         }
-        Ok(count)
+        Ok(())
+    }
+}
+
+/// Fails once its budget is overdrawn.
+struct Metered<'b, R> {
+    bytes: R,
+    budget: &'b Budget,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        self.budget.spend(count as u64).map(|()| count)
+    }
+}
+
+impl<R: Seek> Seek for Metered<'_, R> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.bytes.seek(to)
     }
 }

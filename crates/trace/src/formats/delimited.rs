@@ -99,6 +99,9 @@ impl<'a> Records<'a> {
         for _ in 0..=records.layout.titles {
             records.next()?;
         }
+        if records.record.len() > limits::COLUMNS {
+            return Err(Error::TooLarge { what: "the number of columns", limit: limits::COLUMNS as u64 });
+        }
         records.header = records.record.clone();
         records.layout.header = cells(&records.header);
         Ok(records)

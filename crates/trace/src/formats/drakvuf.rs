@@ -7,12 +7,10 @@ use super::order;
 use super::stream::{LineFormat, by_line};
 use super::windows::win32::{self, Echoes};
 use super::windows::{self, HOST_LOG};
-use crate::api::Spellings;
-use crate::json::{Object, integer, parse_line, scalar};
+use crate::json::{Object, integer, scalar};
 use crate::{Api, Event, Op, Process};
 
 pub(super) const FORMAT: LineFormat = LineFormat {
-    name: "DRAKVUF log",
     coverage: HOST_LOG,
     recognises: |head| head.has_key("Plugin"),
     read: |_, bytes, pace| {
@@ -29,22 +27,21 @@ const DISPOSITIONS: [&str; 6] =
 
 #[derive(Default)]
 struct Parser {
-    apis: Spellings<Option<Api>>,
     /// That plug-in knows outcomes and new names. Without it, system calls and API hooks have to do.
     has_filetracer: bool,
     echoes: Echoes,
 }
 
 impl Parser {
-    fn parse(&mut self, line: &str, events: &mut VecDeque<Event>) -> Result<(), String> {
-        let line: Object = parse_line(line)?;
+    fn parse(&mut self, line: &[u8], events: &mut VecDeque<Event>) -> Result<(), String> {
+        let line = Object::parse(line)?;
         let plugin = line.text("Plugin").ok_or("a DRAKVUF record needs `Plugin`")?;
         let pid = line.number("PID").or_else(|| line.number("InjectedPid")).unwrap_or_default();
         let image = line.text("RunningProcess").or_else(|| line.text("ProcessName"));
         let process = Process { ppid: line.number("PPID"), ..windows::process(pid, image.as_deref()) };
         let time =
             line.text("TimeStamp").and_then(|time| time.parse().ok()).filter(|time: &f64| time.is_finite());
-        let api = line.text("Method").and_then(|method| self.apis.get(&method, Api::parse));
+        let api = line.text("Method").and_then(|method| Api::parse(&method));
 
         if let ("procmon", Some(child)) = (&*plugin, line.number("NewPid").filter(|&child| child > 0)) {
             let image = line.text("ImagePathName");
@@ -73,7 +70,7 @@ impl Parser {
     /// An argument looks like `Name=0x1f:"text"` if it points to a string.
     fn hooked_call(&self, api: &Api, line: &Object) -> Vec<Op> {
         let argument = |index: usize| {
-            let argument = scalar(line.items("Arguments").get(index)?.get().as_bytes())?;
+            let argument = scalar(line.items("Arguments").nth(index)?)?;
             Some(argument.split_once(":\"")?.1.strip_suffix('"')?.to_owned()).filter(|text| !text.is_empty())
         };
         let failed = line.number("ReturnValue") == Some(0_u64);

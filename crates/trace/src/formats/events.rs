@@ -6,16 +6,20 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::stream::{LineFormat, LineParser, by_line};
-use crate::api::Spellings;
-use crate::json::{Number, Text, parse_line};
+use super::stream::{LineFormat, by_line};
+use crate::json::{Number, Text, lossy, parse_line};
 use crate::{Api, Change, Content, Coverage, Event, Op, Origin, Process};
 
 pub(super) const FORMAT: LineFormat = LineFormat {
-    name: "events",
     coverage: Coverage::FULL,
     recognises: |head| head.has_key("pid") && (head.has_key("call") || head.has_key("op")),
-    read: |_, bytes, pace| Ok(by_line(bytes, pace, parser())),
+    read: |_, bytes, pace| {
+        Ok(by_line(
+            bytes,
+            pace,
+            Box::new(|line, events| parse(&lossy(line)).map(|event| events.push_back(event))),
+        ))
+    },
 };
 
 /// Declares a line's optional fields, which are left out of the JSON when they are unknown.
@@ -59,37 +63,24 @@ impl Serialize for Text<'_> {
     }
 }
 
-fn parser() -> LineParser {
-    let mut parser = Parser::default();
-    Box::new(move |line, events| parser.parse(line).map(|event| events.push_back(event)))
-}
-
-/// Reads event lines one at a time.
-#[derive(Default)]
-pub struct Parser {
-    apis: Spellings<Option<Api>>,
-}
-
-impl Parser {
-    /// The event on one line, or what is wrong with it.
-    pub fn parse(&mut self, line: &str) -> Result<Event, String> {
-        let mut line: Line = parse_line(line)?;
-        if line.call.is_none() && line.op.is_none() {
-            return Err("an event needs `call` or `op`".into());
-        }
-        let op = line.op.take().map(|name| line.take_op(name.0.trim())).transpose()?.map(Box::new);
-        let process = Arc::new(Process {
-            pid: line.pid.0,
-            ppid: number(line.ppid),
-            instance: number(line.instance),
-            host: line.host.map(Into::into),
-            name: line.process.map(Into::into),
-            sha256: line.sha256.map(|hash| hash.0.to_ascii_lowercase()),
-            supervisor: line.supervisor.unwrap_or(false),
-        });
-        let call = line.call.and_then(|name| self.apis.get(&name.0, Api::parse));
-        Ok(Event { process, time: number(line.time), call, op, origin: Origin::Record })
+/// The event on one line, or what is wrong with it.
+pub fn parse(line: &str) -> Result<Event, String> {
+    let mut line: Line = parse_line(line)?;
+    if line.call.is_none() && line.op.is_none() {
+        return Err("an event needs `call` or `op`".into());
     }
+    let op = line.op.take().map(|name| line.take_op(name.0.trim())).transpose()?.map(Box::new);
+    let process = Arc::new(Process {
+        pid: line.pid.0,
+        ppid: number(line.ppid),
+        instance: number(line.instance),
+        host: line.host.map(Into::into),
+        name: line.process.map(Into::into),
+        sha256: line.sha256.map(|hash| hash.0.to_ascii_lowercase()),
+        supervisor: line.supervisor.unwrap_or(false),
+    });
+    let call = line.call.and_then(|name| Api::parse(&name.0));
+    Ok(Event { process, time: number(line.time), call, op, origin: Origin::Record })
 }
 
 impl<'a> Line<'a> {

@@ -1,13 +1,13 @@
 //! The start of an input, from which its format is told.
 
 use crate::Error;
-use crate::json::Walker;
+use crate::json::Object;
 
 /// The first bytes of an input, or one line of a stream.
 pub(crate) struct Head<'a> {
     /// The bytes from the first that is not white space. They may end anywhere.
     pub(crate) bytes: &'a [u8],
-    keys: Vec<Vec<u8>>,
+    keys: Vec<&'a [u8]>,
 }
 
 impl<'a> Head<'a> {
@@ -16,16 +16,13 @@ impl<'a> Head<'a> {
     pub(crate) fn new(bytes: &'a [u8]) -> Head<'a> {
         let bytes = bytes.trim_ascii_start();
         // A log may start with a banner, or in the middle of a line.
-        let object = memchr::memmem::find(bytes, b"\n{").filter(|_| !bytes.starts_with(b"{"));
-        let mut keys = Vec::new();
-        // The head may end inside the object, and the keys up to there are all that is wanted.
-        let _ = collect_keys(&bytes[object.unwrap_or(0)..], &mut keys);
-        Head { bytes, keys }
+        let object = if bytes.starts_with(b"{") { None } else { memchr::memmem::find(bytes, b"\n{") };
+        Head { bytes, keys: Object::keys_at_start(&bytes[object.unwrap_or(0)..]) }
     }
 
     /// Whether the first JSON object that starts a line has this key.
     pub(crate) fn has_key(&self, key: &str) -> bool {
-        self.keys.iter().any(|known| known == key.as_bytes())
+        self.keys.contains(&key.as_bytes())
     }
 
     /// The head of the first item, if it starts an array of objects.
@@ -53,15 +50,4 @@ impl<'a> Head<'a> {
             Error::UnknownFormat("text that is not a sandbox report, log or dataset".into())
         }
     }
-}
-
-fn collect_keys(bytes: &[u8], keys: &mut Vec<Vec<u8>>) -> Result<(), Error> {
-    let mut json = Walker::new(bytes);
-    if json.enter(b'{')? {
-        while let Some(key) = json.next_key()? {
-            keys.push(key.to_vec());
-            json.skip()?;
-        }
-    }
-    Ok(())
 }

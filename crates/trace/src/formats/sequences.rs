@@ -3,11 +3,10 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::table::dates;
 use super::{Format, Head};
-use crate::api::Spellings;
-use crate::json::{Text, parse_line, scalar};
+use crate::json::{Text, lossy, parse_line, scalar};
 use crate::lines::Lines;
-use crate::sample::parse_date;
 use crate::unpack::Bytes;
 use crate::{Api, Error, Input, Observation, Sample, Sequence};
 
@@ -29,11 +28,10 @@ struct Line<'a> {
 
 fn read<'a>(_: &Head, bytes: Bytes<'a>) -> Result<Input<'a>, Error> {
     let mut lines = Lines::new(bytes);
-    let mut apis = Spellings::default();
-    Ok(Input::Samples(Box::new(std::iter::from_fn(move || lines.parse_next(|line| parse(line, &mut apis))))))
+    Ok(Input::Samples(Box::new(std::iter::from_fn(move || lines.parse_next(|line| parse(&lossy(line)))))))
 }
 
-fn parse(line: &str, apis: &mut Spellings<Option<Api>>) -> Result<Sample, String> {
+fn parse(line: &str) -> Result<Sample, String> {
     let line: Line = parse_line(line)?;
     let times = line.times.unwrap_or_default();
     if !times.is_empty() && times.len() != line.calls.len() {
@@ -41,7 +39,7 @@ fn parse(line: &str, apis: &mut Spellings<Option<Api>>) -> Result<Sample, String
     }
     let mut sequence = Sequence { opcodes: line.opcodes.unwrap_or_default(), ..Sequence::default() };
     for (index, name) in line.calls.iter().enumerate() {
-        if let Some(api) = apis.get(&name.0, Api::parse) {
+        if let Some(api) = Api::parse(&name.0) {
             sequence.calls.push(api);
             sequence.times.extend(times.get(index));
         }
@@ -54,7 +52,7 @@ fn parse(line: &str, apis: &mut Spellings<Option<Api>>) -> Result<Sample, String
         label: text(line.label),
         family: text(line.family),
         group: text(line.group),
-        first_seen: text(line.first_seen).and_then(|date| parse_date(&date)),
+        first_seen: text(line.first_seen).and_then(dates::parse_alone),
         observation: Observation::Sequence(sequence),
     })
 }

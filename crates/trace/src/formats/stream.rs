@@ -12,7 +12,7 @@ use crate::{Coverage, Error, Event, Input, Source};
 pub(super) type Events<'a> = Box<dyn Iterator<Item = Result<Event, Error>> + 'a>;
 
 /// Turns a line into any number of events, or says what is wrong with it.
-pub(super) type LineParser = Box<dyn FnMut(&str, &mut VecDeque<Event>) -> Result<(), String>>;
+pub(super) type LineParser = Box<dyn FnMut(&[u8], &mut VecDeque<Event>) -> Result<(), String>>;
 
 /// Whether a log has an end to wait for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,6 @@ pub(super) enum Pace {
 
 /// A format that is told from one line and read a record at a time.
 pub(super) struct LineFormat {
-    pub(super) name: &'static str,
     pub(super) coverage: Coverage,
     pub(super) recognises: fn(&Head) -> bool,
     pub(super) read: for<'a> fn(&Head, Bytes<'a>, Pace) -> Result<Events<'a>, Error>,
@@ -32,8 +31,8 @@ pub(super) struct LineFormat {
 
 impl LineFormat {
     pub(super) fn source<'a>(&self, head: &Head, bytes: Bytes<'a>, pace: Pace) -> Result<Source<'a>, Error> {
-        let (format, coverage, events) = (self.name, self.coverage, (self.read)(head, bytes, pace)?);
-        Ok(Source { format, id: None, subject: Vec::new(), guest: None, coverage, events })
+        let events = (self.read)(head, bytes, pace)?;
+        Ok(Source { id: None, subject: Vec::new(), guest: None, coverage: self.coverage, events })
     }
 }
 

@@ -1,5 +1,6 @@
 //! JSON as adversaries and lax producers write it.
 
+mod compare;
 mod index;
 mod number;
 mod object;
@@ -8,5 +9,5 @@ mod walker;
 
 pub(crate) use number::Number;
 pub(crate) use object::Object;
-pub(crate) use text::{Text, integer, parse_line, scalar};
+pub(crate) use text::{Text, integer, lossy, parse_line, scalar};
 pub(crate) use walker::Walker;

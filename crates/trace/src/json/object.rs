@@ -1,65 +1,85 @@
 //! An object whose members are parsed only when they are asked for.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use super::{Walker, integer, scalar};
+use crate::Error;
 
-use super::{Text, integer, scalar};
+/// No record of a log has nearly as many members, or items in one array. Further ones are passed over.
+const MAX_MEMBERS: usize = 4096;
 
-/// An object's members in order. Of a key that repeats, the first counts.
-pub(crate) struct Object<'a>(Vec<(Text<'a>, &'a RawValue)>);
+/// An object's keys and values as spelled, in order. Of a key that repeats, the first counts.
+pub(crate) struct Object<'a>(Vec<(&'a [u8], &'a [u8])>);
 
 impl<'a> Object<'a> {
+    /// The object that a record is, or what is wrong with it.
+    pub(crate) fn parse(record: &'a [u8]) -> Result<Object<'a>, String> {
+        let (mut json, mut members) = (Walker::over(record), Vec::with_capacity(32));
+        let mut walk = || {
+            if json.peek()? != b'{' {
+                return Err(Error::Malformed("not a JSON object".into()));
+            }
+            json.enter(b'{')?;
+            while let Some(key) = json.key_span()? {
+                let value = json.value_span()?;
+                if members.len() < MAX_MEMBERS {
+                    members.push((&record[key], &record[value]));
+                }
+            }
+            json.at_end()
+        };
+        match walk() {
+            Ok(true) => Ok(Object(members)),
+            Ok(false) => Err("more follows the end of its JSON".into()),
+            Err(Error::Truncated(_)) => Err("its JSON is cut off".into()),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
     /// The object that a value is, if it is one.
-    pub(crate) fn of(value: &'a RawValue) -> Option<Object<'a>> {
-        value.get().starts_with('{').then(|| serde_json::from_str(value.get()).ok())?
+    pub(crate) fn of(value: &'a [u8]) -> Option<Object<'a>> {
+        value.starts_with(b"{").then(|| Object::parse(value).ok())?
     }
 
-    pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
-        self.0.iter().map(|(key, value)| (&*key.0, *value))
+    /// The keys in the part of an object that is there.
+    pub(crate) fn keys_at_start(start: &'a [u8]) -> Vec<&'a [u8]> {
+        let mut json = Walker::over(start);
+        let mut is_inside = json.enter(b'{').unwrap_or(false);
+        let next = || {
+            let key = is_inside.then(|| json.key_span().ok()?)??;
+            is_inside = json.skip().is_ok();
+            Some(&start[key])
+        };
+        std::iter::from_fn(next).collect()
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<&'a RawValue> {
-        self.members().find(|(found, _)| *found == key).map(|(_, value)| value)
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        self.0.iter().copied()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, key: &str) -> Option<&'a [u8]> {
+        self.members().find(|(found, _)| *found == key.as_bytes()).map(|(_, value)| value)
     }
 
     /// A member's text, if it is a number, a boolean or a string that is not empty.
+    #[inline]
     pub(crate) fn text(&self, key: &str) -> Option<Cow<'a, str>> {
-        scalar(self.get(key)?.get().as_bytes()).filter(|text| !text.is_empty())
+        scalar(self.get(key)?).filter(|text| !text.is_empty())
     }
 
+    #[inline]
     pub(crate) fn number<T: TryFrom<u64>>(&self, key: &str) -> Option<T> {
         integer(&self.text(key)?)?.try_into().ok()
     }
 
     /// The items of a member that is an array.
-    pub(crate) fn items(&self, key: &str) -> Vec<&'a RawValue> {
-        self.get(key).and_then(|array| serde_json::from_str(array.get()).ok()).unwrap_or_default()
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Members;
-
-        impl<'de> Visitor<'de> for Members {
-            type Value = Object<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut members = Vec::with_capacity(24);
-                while let Some(member) = map.next_entry()? {
-                    members.push(member);
-                }
-                Ok(Object(members))
-            }
-        }
-
-        deserializer.deserialize_map(Members)
+    pub(crate) fn items(&self, key: &str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let array = self.get(key).unwrap_or_default();
+        let mut json = Walker::over(array);
+        let is_array = json.enter(b'[').unwrap_or(false);
+        let next =
+            move || (is_array && json.next_item().ok()?).then(|| Some(&array[json.value_span().ok()?]))?;
+        std::iter::from_fn(next).take(MAX_MEMBERS)
     }
 }

@@ -38,25 +38,41 @@ impl From<Text<'_>> for String {
     }
 }
 
-fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+/// Validating first is several times faster than the lossy conversion of text that needs none.
+pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 /// A string's content, or the spelling of a number or boolean. `None` for null, arrays and objects.
 pub(crate) fn scalar(raw: &[u8]) -> Option<Cow<'_, str>> {
     match raw {
-        [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => Some(lossy(inner)),
+        [b'"', inner @ .., b'"'] if !inner.iter().fold(false, |any, &byte| any | (byte == b'\\')) => {
+            Some(lossy(inner))
+        }
+        [b'"', inner @ .., b'"'] if let Some(path) = halve_backslashes(inner) => Some(path.into()),
         [b'"', ..] => serde_json::from_slice::<Text>(raw).ok().map(|text| text.0),
         [] | [b'[' | b'{', ..] | b"null" => None,
         _ => Some(lossy(raw)),
     }
 }
 
+/// A string whose only escapes are doubled backslashes, as in nearly every Windows path.
+fn halve_backslashes(mut escaped: &[u8]) -> Option<String> {
+    let mut text = Vec::with_capacity(escaped.len());
+    while let Some(at) = memchr::memchr(b'\\', escaped) {
+        text.extend_from_slice(&escaped[..=at]);
+        escaped = escaped[at + 1..].strip_prefix(b"\\")?;
+    }
+    text.extend_from_slice(escaped);
+    String::from_utf8(text).ok()
+}
+
 /// A whole number in decimal, or in hex after `0x`.
 pub(crate) fn integer(text: &str) -> Option<u64> {
-    match text.trim().split_at_checked(2) {
+    let text = text.trim_ascii();
+    match text.split_at_checked(2) {
         Some(("0x" | "0X", hex)) => u64::from_str_radix(hex, 16).ok(),
-        _ => text.trim().trim_end_matches(".0").parse().ok(),
+        _ => text.strip_suffix(".0").unwrap_or(text).parse().ok(),
     }
 }
 

@@ -5,18 +5,21 @@
 
 use std::borrow::Cow;
 use std::io::{ErrorKind, Read};
+use std::ops::Range;
 
-use super::index::{BLOCK, Block, Indexer};
+use super::compare::BLOCK;
+use super::index::{Block, Indexer};
 use super::scalar;
+use crate::unpack::Bytes;
 use crate::{Error, limits};
 
 /// Small enough to stay in the processor's cache between the kernel's copy and our scan.
 const CHUNK: usize = 64 << 10;
 
 /// A position in a JSON document that only moves forward.
-pub(crate) struct Walker<R> {
-    reader: R,
-    buffer: Vec<u8>,
+pub(crate) struct Walker<'a> {
+    reader: Bytes<'a>,
+    buffer: Cow<'a, [u8]>,
     /// How much of the buffer has been read into.
     filled: usize,
     /// Describes each whole block that has been read. Walking never goes past these.
@@ -30,11 +33,12 @@ pub(crate) struct Walker<R> {
     length: Option<u64>,
 }
 
-impl<R: Read> Walker<R> {
-    pub(crate) fn new(reader: R) -> Walker<R> {
+impl<'a> Walker<'a> {
+    /// Walks a document as it is read.
+    pub(crate) fn new(reader: Bytes<'a>) -> Walker<'a> {
         Walker {
             reader,
-            buffer: vec![0; CHUNK],
+            buffer: Cow::Borrowed(&[]),
             filled: 0,
             blocks: Vec::new(),
             indexer: Indexer::default(),
@@ -43,6 +47,18 @@ impl<R: Read> Walker<R> {
             discarded: 0,
             length: None,
         }
+    }
+
+    /// Walks a document that is in memory already. Spans are then offsets into it.
+    pub(super) fn over(document: &'a [u8]) -> Walker<'a> {
+        let mut json = Walker::new(Box::new(std::io::empty()));
+        (json.buffer, json.length) = (document.into(), Some(document.len() as u64));
+        let ((whole, rest), mut last) = (document.as_chunks(), [b' '; BLOCK]);
+        last[..rest.len()].copy_from_slice(rest);
+        json.blocks.reserve_exact(whole.len() + 1);
+        json.indexer.index(whole, &mut json.blocks);
+        json.indexer.index(&[last], &mut json.blocks);
+        json
     }
 
     /// Steps into the next value if it starts with `bracket`. Any other value is passed over.
@@ -56,24 +72,34 @@ impl<R: Read> Walker<R> {
     }
 
     /// Whether the array that was entered has another item. Steps out of it if not.
+    #[inline]
     pub(crate) fn next_item(&mut self) -> Result<bool, Error> {
-        self.next_before(b']')
+        let ends = self.peek()? == b']';
+        self.position += usize::from(ends);
+        Ok(!ends)
     }
 
     /// The next key of the object that was entered, as spelled. Steps out of it if there is none.
     /// The caller must take or skip the key's value.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_key(&mut self) -> Result<Option<&[u8]>, Error> {
-        if !self.next_before(b'}')? {
-            return Ok(None);
+        Ok(self.key_span()?.map(|span| &self.buffer[span]))
+    }
+
+    #[inline(always)]
+    pub(super) fn key_span(&mut self) -> Result<Option<Range<usize>>, Error> {
+        match self.take()? {
+            b'"' => self.held = Some(self.position),
+            b'}' => return Ok(None),
+            _ => return Err(self.unexpected("a key")),
         }
-        self.expect(b'"', "a key")?;
-        self.held = Some(self.position);
-        self.skip_string()?;
+        self.take()?;
         let length = self.position - 1 - self.held.unwrap_or_default();
-        self.expect(b':', "a colon")?;
+        if self.take()? != b':' {
+            return Err(self.unexpected("a colon"));
+        }
         let start = self.held.take().unwrap_or_default();
-        Ok(Some(&self.buffer[start..start + length]))
+        Ok(Some(start..start + length))
     }
 
     /// Passes over the next value, letting `read` take the member named `key` if it is an object with one.
@@ -91,12 +117,17 @@ impl<R: Read> Walker<R> {
     }
 
     /// The next value's JSON text.
+    #[inline]
     pub(crate) fn raw(&mut self) -> Result<&[u8], Error> {
+        self.value_span().map(|span| &self.buffer[span])
+    }
+
+    #[inline(always)]
+    pub(super) fn value_span(&mut self) -> Result<Range<usize>, Error> {
         self.peek()?;
         self.held = Some(self.position);
         self.skip()?;
-        let start = self.held.take().unwrap_or_default();
-        Ok(&self.buffer[start..self.position])
+        Ok(self.held.take().unwrap_or_default()..self.position)
     }
 
     /// The next value as text, if it is a string, number or boolean.
@@ -105,14 +136,12 @@ impl<R: Read> Walker<R> {
     }
 
     /// Passes over the next value.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn skip(&mut self) -> Result<(), Error> {
-        let first = self.peek()?;
-        self.position += 1;
-        match first {
-            b'"' => self.skip_string(),
+        match self.take()? {
+            b'"' => self.take().map(drop),
             b'{' | b'[' => self.skip_container(),
-            b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b'N' | b'I' => self.skip_word(),
+            b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b'N' | b'I' => self.seek(|block| block.stops),
             _ => Err(self.unexpected("a value")),
         }
     }
@@ -125,28 +154,15 @@ impl<R: Read> Walker<R> {
         }
     }
 
-    /// The next byte that is not white space.
-    #[inline]
+    /// The next token's first byte. Commas count as white space.
+    #[inline(always)]
     pub(crate) fn peek(&mut self) -> Result<u8, Error> {
-        self.seek(|block| block.tokens)
+        self.seek(|block| block.tokens).map(|()| self.buffer[self.position])
     }
 
-    #[inline]
-    fn next_before(&mut self, closer: u8) -> Result<bool, Error> {
-        let mut next = self.peek()?;
-        if next == b',' {
-            self.position += 1;
-            next = self.peek()?;
-        }
-        self.position += usize::from(next == closer);
-        Ok(next != closer)
-    }
-
-    #[inline]
-    fn expect(&mut self, byte: u8, what: &str) -> Result<(), Error> {
-        let found = self.peek()?;
-        self.position += 1;
-        if found == byte { Ok(()) } else { Err(self.unexpected(what)) }
+    #[inline(always)]
+    fn take(&mut self) -> Result<u8, Error> {
+        self.peek().inspect(|_| self.position += 1)
     }
 
     #[cold]
@@ -155,41 +171,20 @@ impl<R: Read> Walker<R> {
         Error::Malformed(format!("malformed JSON: expected {what} at byte {offset}"))
     }
 
-    #[inline]
-    fn skip_string(&mut self) -> Result<(), Error> {
-        self.peek()?;
-        self.position += 1;
-        Ok(())
-    }
-
-    fn skip_word(&mut self) -> Result<(), Error> {
-        loop {
-            if self.position == self.blocks.len() * BLOCK {
-                self.refill()?;
-            }
-            match self.buffer[self.position] {
-                ..=b' ' | b',' | b']' | b'}' | b'"' => return Ok(()),
-                _ => self.position += 1,
-            }
-        }
-    }
-
     fn skip_container(&mut self) -> Result<(), Error> {
         let mut depth = 1;
         while depth > 0 {
-            let opens = matches!(self.seek(|block| block.brackets)?, b'{' | b'[');
+            self.seek(|block| block.brackets)?;
+            depth = if matches!(self.buffer[self.position], b'{' | b'[') { depth + 1 } else { depth - 1 };
             self.position += 1;
-            depth = if opens { depth + 1 } else { depth - 1 };
-            if depth > limits::NESTING {
-                return Err(Error::TooLarge { what: "the JSON's nesting", limit: limits::NESTING as u64 });
-            }
+            Error::within(depth, limits::NESTING, "the JSON's nesting")?;
         }
         Ok(())
     }
 
-    /// Moves to the next byte whose bit is set, reading on as needed, and returns it.
+    /// Moves to the next byte whose bit is set, reading on as needed.
     #[inline(always)]
-    fn seek(&mut self, bits: impl Fn(&Block) -> u64) -> Result<u8, Error> {
+    fn seek(&mut self, bits: impl Fn(&Block) -> u64) -> Result<(), Error> {
         loop {
             let Some(block) = self.blocks.get(self.position / BLOCK) else {
                 self.refill()?;
@@ -198,7 +193,7 @@ impl<R: Read> Walker<R> {
             let ahead = bits(block) >> (self.position % BLOCK);
             if ahead != 0 {
                 self.position += ahead.trailing_zeros() as usize;
-                return Ok(self.buffer[self.position]);
+                return Ok(());
             }
             self.position = (self.position / BLOCK + 1) * BLOCK;
         }
@@ -210,9 +205,10 @@ impl<R: Read> Walker<R> {
         if let Some(length) = self.length {
             return Err(Error::Truncated(length));
         }
+        let buffer = self.buffer.to_mut();
         let spent = self.held.unwrap_or(self.position) / BLOCK * BLOCK;
         if spent > 0 {
-            self.buffer.copy_within(spent..self.filled, 0);
+            buffer.copy_within(spent..self.filled, 0);
             self.blocks.drain(..spent / BLOCK);
             self.discarded += spent as u64;
             self.position -= spent;
@@ -220,20 +216,15 @@ impl<R: Read> Walker<R> {
             self.held = self.held.map(|held| held - spent);
         }
         let indexed = self.blocks.len() * BLOCK;
-        if indexed == self.buffer.len() {
-            if indexed >= limits::RECORD_BYTES {
-                return Err(Error::TooLarge {
-                    what: "a value's size in bytes",
-                    limit: limits::RECORD_BYTES as u64,
-                });
-            }
-            self.buffer.resize(indexed * 2, 0);
+        if indexed == buffer.len() {
+            Error::within(indexed + 1, limits::RECORD_BYTES, "a value's size in bytes")?;
+            buffer.resize(CHUNK.max(indexed * 2), 0);
         }
         while self.filled < indexed + BLOCK {
-            match self.reader.read(&mut self.buffer[self.filled..]) {
+            match self.reader.read(&mut buffer[self.filled..]) {
                 Ok(0) => {
                     self.length = Some(self.discarded + self.filled as u64);
-                    self.buffer[self.filled..indexed + BLOCK].fill(b' ');
+                    buffer[self.filled..indexed + BLOCK].fill(b' ');
                     self.filled = indexed + BLOCK;
                 }
                 Ok(count) => self.filled += count,
@@ -241,8 +232,7 @@ impl<R: Read> Walker<R> {
                 Err(error) => return Err(error.into()),
             }
         }
-        let fresh = self.buffer[indexed..self.filled].as_chunks().0;
-        self.blocks.extend(fresh.iter().map(|bytes| self.indexer.index(bytes)));
+        self.indexer.index(buffer[indexed..self.filled].as_chunks().0, &mut self.blocks);
         Ok(())
     }
 }

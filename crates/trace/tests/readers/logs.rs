@@ -1,18 +1,13 @@
 //! DRAKVUF, Procmon, the Windows event log and Speakeasy. Every fixture is made up.
 
-use std::io::{Read, repeat};
-
 use forestall_trace::{Event, Input};
-use proptest::prelude::*;
-use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 
 use crate::{lines, read};
 
-const DRAKVUF: &str = include_str!("logs/drakvuf.log");
-const PROCMON: &str = include_str!("logs/procmon.csv");
-const SECURITY: &str = include_str!("logs/security.xml");
-const SPEAKEASY: &str = include_str!("logs/speakeasy.json");
+pub const DRAKVUF: &str = include_str!("logs/drakvuf.log");
+pub const PROCMON: &str = include_str!("logs/procmon.csv");
+pub const SECURITY: &str = include_str!("logs/security.xml");
+pub const SPEAKEASY: &str = include_str!("logs/speakeasy.json");
 
 /// The events that could be read, and the errors among them.
 fn salvage(log: &str) -> (Vec<Event>, Vec<String>) {
@@ -56,14 +51,6 @@ fn a_log_that_is_cut_off_says_so() {
 }
 
 #[test]
-fn endless_records_are_refused_at_a_limit() {
-    for start in [DRAKVUF, PROCMON, SECURITY, r#"[{"EventID": ""#, r#"[{"apis": [""#] {
-        let error = read(start.as_bytes().chain(repeat(b'x'))).unwrap_err();
-        assert!(error.contains("exceeds the limit"), "{error}");
-    }
-}
-
-#[test]
 fn a_guid_tells_apart_processes_with_one_pid() {
     let event = |guid| format!("{{\"EventID\": 7, \"ProcessId\": 12, \"ProcessGuid\": \"{guid}\"}}\n");
     let events = read(["{AB-01}", "ab-01", "{AB-02}", "{00-00}"].map(event).concat().as_bytes()).unwrap();
@@ -88,23 +75,5 @@ fn nested_and_dotted_records_are_read_as_flat_ones() {
         r#"{"winlog.process.pid": 4, "event.code": "26", "host.name": "pc1", "winlog.event_data.ProcessId": "12", "file.path": "a"}"#,
     ] {
         assert_eq!(read(nested.as_bytes()).unwrap(), read(flat.as_bytes()).unwrap(), "{nested}");
-    }
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn damaged_logs_are_read_in_time_order_or_refused(
-        whole in prop::sample::select(vec![DRAKVUF, PROCMON, SECURITY, SPEAKEASY]),
-        edits in prop::collection::vec((any::<Index>(), prop::sample::select(b"\"\\{}[]<>/&,:09\xff\n ".to_vec())), 1..6),
-    ) {
-        let mut bytes = whole.as_bytes().to_vec();
-        for (place, byte) in edits {
-            *place.get_mut(&mut bytes) = byte;
-        }
-        if let Ok(events) = read(&bytes[..]) {
-            prop_assert!(events.iter().filter_map(|event| event.time).is_sorted());
-        }
     }
 }

@@ -13,12 +13,8 @@ use crate::formats::{Head, order};
 use crate::unpack::Bytes;
 use crate::{Error, Event};
 
-pub(in crate::formats) const FORMAT: LineFormat = LineFormat {
-    name: "Windows event log (EVTX)",
-    coverage: HOST_LOG,
-    recognises: |head| head.bytes.starts_with(b"ElfFile\0"),
-    read,
-};
+pub(in crate::formats) const FORMAT: LineFormat =
+    LineFormat { coverage: HOST_LOG, recognises: |head| head.bytes.starts_with(b"ElfFile\0"), read };
 
 const HEADER_BYTES: usize = 4096;
 const CHUNK_BYTES: usize = 64 << 10;

@@ -8,12 +8,11 @@ use super::record::{Field, Record};
 use crate::formats::stream::{Events, LineFormat, Pace, by_line, by_record};
 use crate::formats::windows::HOST_LOG;
 use crate::formats::{Head, order};
-use crate::json::{Object, Walker, parse_line, scalar};
+use crate::json::{Object, Walker, lossy, scalar};
 use crate::unpack::Bytes;
 use crate::{Error, Event};
 
 pub(in crate::formats) const FORMAT: LineFormat = LineFormat {
-    name: "Windows event log (JSON)",
     coverage: HOST_LOG,
     recognises: |head| is_record(head.first_item().as_ref().unwrap_or(head)),
     read,
@@ -69,14 +68,14 @@ fn by_value(bytes: Bytes<'_>) -> Events<'_> {
             return Ok(Some(()));
         }
         number += 1;
-        let queued = queue(&String::from_utf8_lossy(json.raw()?), events);
+        let queued = queue(json.raw()?, events);
         queued.map(Some).map_err(|cause| Error::BadRecord { line: number, cause })
     };
     by_record(move |events| next(events).transpose())
 }
 
-fn queue(text: &str, events: &mut VecDeque<Event>) -> Result<(), String> {
-    let (object, mut record) = (parse_line(text)?, Record::default());
+fn queue(text: &[u8], events: &mut VecDeque<Event>) -> Result<(), String> {
+    let (object, mut record) = (Object::parse(text)?, Record::default());
     fill(&mut record, &object, "");
     // This names the collector in a forwarded event, so it counts only where the event names no computer.
     if let Some(name) = object.get("host").and_then(Object::of).and_then(|host| host.text("name")) {
@@ -89,13 +88,13 @@ fn queue(text: &str, events: &mut VecDeque<Event>) -> Result<(), String> {
 fn fill<'a>(record: &mut Record<'a>, object: &Object<'a>, section: &str) {
     let (mut path, is_top) = (String::new(), unwrapped(section).is_empty());
     for (key, value) in object.members() {
-        let is_object = value.get().starts_with('{');
+        let is_object = value.starts_with(b"{");
         // Most members are plain values under plain names, and need no path.
-        let name = if is_top && !is_object && !key.contains('.') {
+        let name = if is_top && !is_object && !key.contains(&b'.') {
             key
         } else {
             path.clear();
-            path.extend([section, key, "."]);
+            path.extend([section, &lossy(key), "."]);
             // This is the logging service, not the process that acted.
             if path.contains("winlog.process.") {
                 continue;
@@ -106,10 +105,10 @@ fn fill<'a>(record: &mut Record<'a>, object: &Object<'a>, section: &str) {
             {
                 fill(record, &object, &path);
             }
-            inner.trim_end_matches('.')
+            inner.trim_end_matches('.').as_bytes()
         };
         if let Some(field) = Field::named(name)
-            && let Some(text) = scalar(value.get().as_bytes())
+            && let Some(text) = scalar(value)
         {
             record.set(field, text);
         }

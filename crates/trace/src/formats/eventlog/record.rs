@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use jiff::civil::DateTime;
+use foldhash::quality::FixedState;
+use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
 use crate::formats::windows;
@@ -51,35 +51,39 @@ pub(super) enum Field {
 
 impl Field {
     /// The field of this name in Windows' own spelling, a log shipper's, or the Elastic Common Schema's.
-    pub(super) fn named(name: &str) -> Option<Field> {
+    pub(super) fn named(name: &[u8]) -> Option<Field> {
         Some(match name {
-            "EventID" | "EventId" | "EventCode" | "EventID.#text" | "event_id" | "event.code" => Field::Id,
-            "Provider"
-            | "ProviderName"
-            | "Provider_Name"
-            | "Provider.#attributes.Name"
-            | "SourceName"
-            | "provider_name"
-            | "event.provider" => Field::Provider,
-            "Computer" | "ComputerName" | "Hostname" | "computer_name" | "host.name" => Field::Computer,
-            "UtcTime" => Field::Time,
-            "TimeCreated"
-            | "SystemTime"
-            | "TimeCreated.#attributes.SystemTime"
-            | "EventTime"
-            | "@timestamp" => Field::Logged,
-            "ProcessId" | "SourceProcessId" => Field::Pid,
-            "ProcessGuid" | "SourceProcessGuid" | "SourceProcessGUID" | "process.entity_id" => Field::Guid,
-            "Image" | "SourceImage" | "ProcessName" => Field::Image,
-            "Hashes" | "process.hash.sha256" => Field::Hashes,
-            "CommandLine" | "process.command_line" => Field::CommandLine,
-            "ParentProcessId" | "process.parent.pid" => Field::ParentPid,
-            "ParentProcessGuid" | "process.parent.entity_id" => Field::ParentGuid,
-            "ParentImage" | "ParentProcessName" | "process.parent.executable" => Field::ParentImage,
-            "NewProcessId" | "process.pid" => Field::NewPid,
-            "NewProcessName" | "process.executable" => Field::NewImage,
-            "TargetFilename" | "file.path" => Field::File,
-            "CreationUtcTime" => Field::FileCreated,
+            b"EventID" | b"EventId" | b"EventCode" | b"EventID.#text" | b"event_id" | b"event.code" => {
+                Field::Id
+            }
+            b"Provider"
+            | b"ProviderName"
+            | b"Provider_Name"
+            | b"Provider.#attributes.Name"
+            | b"SourceName"
+            | b"provider_name"
+            | b"event.provider" => Field::Provider,
+            b"Computer" | b"ComputerName" | b"Hostname" | b"computer_name" | b"host.name" => Field::Computer,
+            b"UtcTime" => Field::Time,
+            b"TimeCreated"
+            | b"SystemTime"
+            | b"TimeCreated.#attributes.SystemTime"
+            | b"EventTime"
+            | b"@timestamp" => Field::Logged,
+            b"ProcessId" | b"SourceProcessId" => Field::Pid,
+            b"ProcessGuid" | b"SourceProcessGuid" | b"SourceProcessGUID" | b"process.entity_id" => {
+                Field::Guid
+            }
+            b"Image" | b"SourceImage" | b"ProcessName" => Field::Image,
+            b"Hashes" | b"process.hash.sha256" => Field::Hashes,
+            b"CommandLine" | b"process.command_line" => Field::CommandLine,
+            b"ParentProcessId" | b"process.parent.pid" => Field::ParentPid,
+            b"ParentProcessGuid" | b"process.parent.entity_id" => Field::ParentGuid,
+            b"ParentImage" | b"ParentProcessName" | b"process.parent.executable" => Field::ParentImage,
+            b"NewProcessId" | b"process.pid" => Field::NewPid,
+            b"NewProcessName" | b"process.executable" => Field::NewImage,
+            b"TargetFilename" | b"file.path" => Field::File,
+            b"CreationUtcTime" => Field::FileCreated,
             _ => return None,
         })
     }
@@ -91,7 +95,7 @@ pub(super) struct Record<'a>([Option<Cow<'a, str>>; Field::FileCreated as usize 
 impl<'a> Record<'a> {
     /// Takes a value, unless the field has one or Windows means "none" by it.
     pub(super) fn set(&mut self, field: Field, value: Cow<'a, str>) {
-        if !matches!(value.trim(), "" | "-") {
+        if !matches!(value.trim_ascii(), "" | "-") {
             self.0[field as usize].get_or_insert(value);
         }
     }
@@ -100,8 +104,7 @@ impl<'a> Record<'a> {
     pub(super) fn queue(&self, events: &mut VecDeque<Event>) -> Result<(), String> {
         let id = self.text(Field::Id).and_then(integer).ok_or("the record has no event id")?;
         // Every provider numbers its events from 1.
-        let from_sysmon =
-            self.text(Field::Provider).map_or(id < 256, |name| name.to_ascii_lowercase().contains("sysmon"));
+        let from_sysmon = self.text(Field::Provider).map_or(id < 256, is_sysmon);
         if !from_sysmon && !matches!(id, AUDITED_START | AUDITED_EXIT) {
             return Ok(());
         }
@@ -174,7 +177,7 @@ impl<'a> Record<'a> {
     }
 
     fn text(&self, field: Field) -> Option<&str> {
-        self.0[field as usize].as_deref().map(str::trim)
+        self.0[field as usize].as_deref().map(str::trim_ascii)
     }
 
     fn pid(&self, field: Field) -> Option<u32> {
@@ -183,21 +186,25 @@ impl<'a> Record<'a> {
 
     /// Seconds since 1970. A time without a zone is in UTC.
     fn seconds(&self, field: Field) -> Option<f64> {
-        let text = self.text(field)?.trim_end_matches(" UTC");
+        let text = self.text(field)?;
         // Windows PowerShell writes `/Date(1800000000000)/`.
         if let Some(milliseconds) = text.strip_prefix("/Date(").and_then(|rest| rest.strip_suffix(")/")) {
             return integer(milliseconds).map(|milliseconds| milliseconds as f64 / 1e3);
         }
-        let instant =
-            text.parse::<Timestamp>().or_else(|_| Offset::UTC.to_timestamp(text.parse::<DateTime>()?));
-        instant.ok().map(|instant| instant.as_duration().as_secs_f64())
+        let pieces = Pieces::parse(text.strip_suffix(" UTC").unwrap_or(text)).ok()?;
+        let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        let instant = pieces.to_numeric_offset().unwrap_or(Offset::UTC).to_timestamp(local).ok()?;
+        Some(instant.as_duration().as_secs_f64())
     }
+}
+
+fn is_sysmon(provider: &str) -> bool {
+    provider.as_bytes().windows(6).rev().any(|word| word.eq_ignore_ascii_case(b"sysmon"))
 }
 
 /// The same number for a GUID with or without braces, in either case. Sysmon writes zeros for "unknown".
 fn instance(guid: &str) -> Option<u64> {
-    let digits: Vec<u8> = guid.bytes().filter(u8::is_ascii_alphanumeric).map(|digit| digit | 0x20).collect();
-    let mut hasher = DefaultHasher::new();
-    hasher.write(&digits);
-    digits.iter().any(|&digit| digit != b'0').then(|| hasher.finish())
+    let digits = guid.chars().filter_map(|digit| digit.to_digit(36));
+    let number = digits.fold(0_u128, |number, digit| number.rotate_left(4) ^ u128::from(digit));
+    (number != 0).then(|| FixedState::default().hash_one(number))
 }

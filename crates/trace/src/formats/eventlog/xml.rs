@@ -13,11 +13,11 @@ use super::record::{Field, Record};
 use crate::formats::order;
 use crate::formats::stream::{LineFormat, Pace, by_record};
 use crate::formats::windows::HOST_LOG;
+use crate::json::lossy;
 use crate::unpack::Bytes;
 use crate::{Error, Event, limits};
 
 pub(in crate::formats) const FORMAT: LineFormat = LineFormat {
-    name: "Windows event log (XML)",
     coverage: HOST_LOG,
     recognises: |head| {
         !head.bytes.starts_with(b"{") && !head.is_binary() && starts(head.bytes).next().is_some()
@@ -62,7 +62,7 @@ impl Elements<'_> {
             _ if overran && self.pace == Pace::Recorded => {
                 return Err(Error::TooLarge { what: "an event's length in bytes", limit });
             }
-            (Some(start), None) if is_closed => queue(&String::from_utf8_lossy(&self.text[start..]), events),
+            (Some(start), None) if is_closed => queue(&lossy(&self.text[start..]), events),
             (None, _) if !is_closed && !overran => return Ok(None),
             _ if !is_closed && self.pace == Pace::Recorded => {
                 return Err(Error::Malformed(format!(
@@ -102,8 +102,8 @@ fn parse(xml: &str) -> quick_xml::Result<Record<'_>> {
         let field = match element.local_name().into_inner() {
             "Provider" => take(Field::Provider, "Name").and(None),
             "TimeCreated" => take(Field::Logged, "SystemTime").and(None),
-            "Data" => attribute(&element, "Name").and_then(|name| Field::named(&name)),
-            name @ ("EventID" | "Computer") => Field::named(name),
+            "Data" => attribute(&element, "Name").and_then(|name| Field::named(name.as_bytes())),
+            name @ ("EventID" | "Computer") => Field::named(name.as_bytes()),
             _ => None,
         };
         if let Some(field) = field.filter(|_| has_text) {

@@ -16,11 +16,11 @@ use super::delimited::{Layout, Records};
 use super::stream::{Events, LineFormat, Pace, by_record};
 use super::windows::{self, HOST_LOG};
 use super::{Head, order};
+use crate::json::lossy;
 use crate::unpack::Bytes;
 use crate::{Error, Event, Process};
 
-pub(super) const FORMAT: LineFormat =
-    LineFormat { name: "Procmon CSV", coverage: HOST_LOG, recognises, read };
+pub(super) const FORMAT: LineFormat = LineFormat { coverage: HOST_LOG, recognises, read };
 
 /// Processes whose creation was logged and whose own start is still to come.
 const MAX_STARTING: usize = 4096;
@@ -148,8 +148,7 @@ impl Parser {
 }
 
 fn cell(row: &ByteRecord, column: usize) -> Cow<'_, str> {
-    let cell = row.get(column).unwrap_or_default().trim_ascii();
-    str::from_utf8(cell).map_or_else(|_| String::from_utf8_lossy(cell), Cow::Borrowed)
+    lossy(row.get(column).unwrap_or_default().trim_ascii())
 }
 
 /// A process id, which a spreadsheet may have given a fraction of zero or a thousands separator.

@@ -8,9 +8,7 @@ mod operations;
 mod process;
 mod summary;
 
-use std::io::Read;
-
-use process::{Log, Logs};
+use process::Logs;
 use summary::Summary;
 
 use super::{Format, Head};
@@ -29,7 +27,6 @@ struct Report {
     has_behavior: bool,
     has_info: bool,
     has_target: bool,
-    from_cape: bool,
 }
 
 fn read<'a>(_: &Head, bytes: Bytes<'a>) -> Result<Input<'a>, Error> {
@@ -38,7 +35,6 @@ fn read<'a>(_: &Head, bytes: Bytes<'a>) -> Result<Input<'a>, Error> {
     json.enter(b'{')?;
     while let Some(key) = json.next_key()? {
         report.has_info |= key == b"info";
-        report.from_cape |= key == b"CAPE";
         match key {
             b"behavior" => report.read_behavior(&mut json)?,
             b"target" => report.read_target(&mut json)?,
@@ -59,7 +55,7 @@ fn read<'a>(_: &Head, bytes: Bytes<'a>) -> Result<Input<'a>, Error> {
 }
 
 impl Report {
-    fn read_behavior(&mut self, json: &mut Walker<impl Read>) -> Result<(), Error> {
+    fn read_behavior(&mut self, json: &mut Walker) -> Result<(), Error> {
         self.has_behavior = true;
         if json.enter(b'{')? {
             while let Some(key) = json.next_key()? {
@@ -74,7 +70,7 @@ impl Report {
         Ok(())
     }
 
-    fn read_target(&mut self, json: &mut Walker<impl Read>) -> Result<(), Error> {
+    fn read_target(&mut self, json: &mut Walker) -> Result<(), Error> {
         self.has_target = true;
         json.member(b"file", |json| {
             json.member(b"sha256", |json| {
@@ -84,23 +80,18 @@ impl Report {
         })
     }
 
-    fn into_source(mut self) -> Source<'static> {
-        let from_cape = self.from_cape || self.logs.iter().any(|log| log.from_cape);
+    fn into_source(self) -> Source<'static> {
         let subject = self.logs.subject();
-        let calls = self.logs.iter().any(Log::has_calls);
+        let calls = self.logs.iter().any(|log| log.has_calls);
         let guest = self.logs.iter().find_map(|log| log.guest.clone());
         let root = self.logs.root();
         // A sandbox drops the whole log of a process that did too much, and keeps only the summary.
-        if calls {
-            self.summary.keep_unlogged(self.logs.operations());
-        }
-        let events = self.logs.into_events().chain(self.summary.into_events(root));
+        let events = self.summary.after(self.logs.into_events(), calls, root);
         Source {
-            format: if from_cape { "CAPE report" } else { "Cuckoo report" },
             id: self.sha256,
             subject,
             guest,
-            coverage: Coverage { calls, content: calls, clock: calls, order: calls },
+            coverage: Coverage { calls, order: calls },
             events: Box::new(events.map(Ok)),
         }
     }

@@ -15,6 +15,9 @@ const TARGET: &[&str] = &["newfilepath", "NewFileName"];
 /// The path behind each of a process's open handles. Older monitors name only the handle in a write.
 pub(super) type Handles = HashMap<u64, String>;
 
+/// A process with more open files than this has had its closes left out of the log.
+const MAX_HANDLES: usize = 1 << 16;
+
 /// The kinds of call whose arguments are worth parsing.
 #[derive(Clone, Copy)]
 pub(super) enum Effect {
@@ -61,11 +64,7 @@ impl Effect {
         matches!(self, Effect::Spawn)
     }
 
-    pub(super) fn operations(self, arguments: &Arguments, handles: &mut Handles) -> Vec<Op> {
-        self.try_operations(arguments, handles).unwrap_or_default()
-    }
-
-    fn try_operations(self, arguments: &Arguments, handles: &mut Handles) -> Option<Vec<Op>> {
+    pub(super) fn operations(self, arguments: &Arguments, handles: &mut Handles) -> Option<Vec<Op>> {
         let handle = arguments.number(HANDLE);
         let path = || file(arguments, PATH).or_else(|| handles.get(&handle?).cloned());
         let change = Change::default();
@@ -73,10 +72,13 @@ impl Effect {
             Effect::Open => {
                 handles.remove(&handle.unwrap_or_default());
                 let path = file(arguments, PATH)?;
+                if handles.len() >= MAX_HANDLES {
+                    handles.clear();
+                }
                 handles.extend(handle.map(|handle| (handle, path.clone())));
                 open(path, arguments)
             }
-            Effect::Close => handles.remove(&handle?).map(|_| Vec::new())?,
+            Effect::Close => return handles.remove(&handle?).and(None),
             Effect::Read => vec![Op::Read { path: path()? }],
             Effect::Write => {
                 let written =
@@ -85,8 +87,10 @@ impl Effect {
             }
             Effect::SetInformation => {
                 let op = set_information(arguments, handles.get(&handle.unwrap_or_default()))?;
-                if let (Op::Rename { to, .. }, Some(handle)) = (&op, handle) {
-                    handles.insert(handle, to.clone());
+                if let (Op::Rename { to, .. }, Some(path)) =
+                    (&op, handle.and_then(|handle| handles.get_mut(&handle)))
+                {
+                    path.clone_from(to);
                 }
                 vec![op]
             }

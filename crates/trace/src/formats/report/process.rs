@@ -1,38 +1,32 @@
 //! A report's processes, and the merge of their calls into one timeline.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
-use std::io::Read;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::call::{Call, CallReader, parse_time};
 use super::operations::Handles;
+use crate::formats::order;
 use crate::json::{Walker, integer};
+use crate::tape::Tape;
 use crate::{Error, Event, Op, Origin, Process, limits};
 
 /// One process and what it did.
 #[derive(Default)]
 pub(super) struct Log {
     pub(super) process: Process,
-    pub(super) from_cape: bool,
     pub(super) guest: Option<String>,
     /// Cuckoo lists `lsass.exe` in every report without following it.
     untracked: bool,
     first_seen: Option<f64>,
     /// Its command line, as the operation that started it.
     start: Option<Op>,
-    calls: Vec<Call>,
+    calls: Tape<Call>,
+    pub(super) has_calls: bool,
 }
 
 impl Log {
-    pub(super) fn has_calls(&self) -> bool {
-        !self.calls.is_empty()
-    }
-
-    fn read_environment(&mut self, json: &mut Walker<impl Read>) -> Result<(), Error> {
+    fn read_environment(&mut self, json: &mut Walker) -> Result<(), Error> {
         if json.enter(b'{')? {
             while let Some(key) = json.next_key()? {
                 match key {
@@ -62,13 +56,10 @@ impl Logs {
     }
 
     /// Reads the `processes` array.
-    pub(super) fn read(&mut self, json: &mut Walker<impl Read>) -> Result<(), Error> {
+    pub(super) fn read(&mut self, json: &mut Walker) -> Result<(), Error> {
         if json.enter(b'[')? {
             while json.next_item()? {
-                if self.logs.len() == limits::REPORT_PROCESSES {
-                    let limit = limits::REPORT_PROCESSES as u64;
-                    return Err(Error::TooLarge { what: "the number of processes", limit });
-                }
+                Error::within(self.logs.len() + 1, limits::REPORT_PROCESSES, "the number of processes")?;
                 let mut log = self.read_log(json)?;
                 log.process.instance = Some(self.logs.len() as u64);
                 self.logs.push(log);
@@ -78,7 +69,7 @@ impl Logs {
     }
 
     /// Reads the `processtree` array.
-    pub(super) fn read_root(&mut self, json: &mut Walker<impl Read>) -> Result<(), Error> {
+    pub(super) fn read_root(&mut self, json: &mut Walker) -> Result<(), Error> {
         if json.enter(b'[')? {
             while json.next_item()? {
                 let log = self.read_log(json)?;
@@ -90,13 +81,12 @@ impl Logs {
         Ok(())
     }
 
-    fn read_log(&mut self, json: &mut Walker<impl Read>) -> Result<Log, Error> {
+    fn read_log(&mut self, json: &mut Walker) -> Result<Log, Error> {
         let (mut log, mut pid) = (Log::default(), None);
         if !json.enter(b'{')? {
             return Ok(Log { untracked: true, ..log });
         }
         while let Some(key) = json.next_key()? {
-            log.from_cape |= key == b"process_id";
             match key {
                 b"pid" | b"process_id" => pid = read_pid(json)?,
                 b"ppid" | b"parent_id" => log.process.ppid = read_pid(json)?,
@@ -105,29 +95,27 @@ impl Logs {
                 b"track" => log.untracked = json.raw()? == b"false",
                 b"command_line" => log.start = read_command(json)?,
                 b"environ" => log.read_environment(json)?,
-                b"calls" => self.read_calls(json, &mut log.calls)?,
+                b"calls" => self.read_calls(json, &mut log)?,
                 _ => json.skip()?,
             }
         }
-        log.untracked = (log.untracked || pid.is_none()) && log.calls.is_empty();
+        log.untracked = (log.untracked || pid.is_none()) && !log.has_calls;
         log.process.pid = pid.or(log.untracked.then_some(0)).ok_or_else(|| {
             Error::Malformed("a process with calls has no number as its `pid` or `process_id`".into())
         })?;
         Ok(log)
     }
 
-    fn read_calls(&mut self, json: &mut Walker<impl Read>, calls: &mut Vec<Call>) -> Result<(), Error> {
+    fn read_calls(&mut self, json: &mut Walker, log: &mut Log) -> Result<(), Error> {
         let mut handles = Handles::default();
         if json.enter(b'[')? {
             while json.next_item()? {
                 self.calls += 1;
-                if self.calls > limits::SORTED_EVENTS {
-                    return Err(Error::TooLarge {
-                        what: "the number of calls",
-                        limit: limits::SORTED_EVENTS as u64,
-                    });
+                Error::within(self.calls, limits::SORTED_EVENTS, "the number of calls")?;
+                if json.enter(b'{')? {
+                    log.has_calls = true;
+                    self.reader.read(json, &mut handles, &mut log.calls)?;
                 }
-                self.reader.read(json, &mut handles, calls)?;
             }
         }
         Ok(())
@@ -152,60 +140,40 @@ impl Logs {
         subject
     }
 
-    /// The operations of every process, in no order.
-    pub(super) fn operations(&self) -> impl Iterator<Item = &Op> {
-        self.iter()
-            .flat_map(|log| log.start.iter().chain(log.calls.iter().filter_map(|call| call.op.as_deref())))
-    }
-
-    /// Every process's start and calls, in time order.
+    /// Every process's start, calls and end, in time order.
     pub(super) fn into_events(self) -> impl Iterator<Item = Event> {
         let mut started: HashMap<u32, Arc<Process>> = HashMap::default();
         let timelines = self.logs.into_iter().filter(|log| !log.untracked).map(|log| {
             let process = Arc::new(log.process);
-            let mut time = log.calls.first().and_then(|call| call.time).or(log.first_seen);
+            let mut calls = log.calls.play().peekable();
+            let mut time = calls.peek().and_then(|call| call.time).or(log.first_seen);
             // The call that started it may be missing, or made by a service that is not logged.
             let starter = process.ppid.and_then(|ppid| started.get(&ppid)).unwrap_or(&process);
             let start = log
                 .start
                 .map(|op| Event { origin: Origin::Implied, ..Event::operation(starter.clone(), time, op) });
             started.insert(process.pid, process.clone());
-            start.into_iter().chain(log.calls.into_iter().map(move |call| {
+            let end = Call { time: None, api: None, op: Some(Op::Exit), origin: Origin::Implied };
+            start.into_iter().chain(calls.chain(log.has_calls.then_some(end)).map(move |call| {
                 // A process's own order stands, even where its clock is missing or steps back.
                 time = call.time.filter(|&now| time.is_none_or(|before| now > before)).or(time);
-                Event { process: process.clone(), time, call: call.api, op: call.op, origin: call.origin }
+                Event {
+                    process: process.clone(),
+                    time,
+                    call: call.api,
+                    op: call.op.map(Box::new),
+                    origin: call.origin,
+                }
             }))
         });
-        merge_by_time(timelines.collect())
+        order::merge(timelines.collect())
     }
 }
 
-/// Merges lazily, so that the calls are never held twice. Of equal times, the earlier timeline goes first.
-fn merge_by_time(timelines: Vec<impl Iterator<Item = Event>>) -> impl Iterator<Item = Event> {
-    // Microseconds are finer than any sandbox's clock, and unlike floats they have an order.
-    let turn = |event: &Event, index| Reverse((event.time.map(|time| (time * 1e6) as i64), index));
-    let mut timelines: Vec<_> = timelines.into_iter().map(Iterator::peekable).collect();
-    let mut turns: BinaryHeap<_> = timelines
-        .iter_mut()
-        .enumerate()
-        .filter_map(|(index, events)| Some(turn(events.peek()?, index)))
-        .collect();
-    std::iter::from_fn(move || {
-        let mut first = turns.peek_mut()?;
-        let Reverse((_, index)) = *first;
-        let event = timelines[index].next();
-        match timelines[index].peek() {
-            Some(next) => *first = turn(next, index),
-            None => drop(PeekMut::pop(first)),
-        }
-        event
-    })
-}
-
-fn read_pid(json: &mut Walker<impl Read>) -> Result<Option<u32>, Error> {
+fn read_pid(json: &mut Walker) -> Result<Option<u32>, Error> {
     Ok(json.scalar()?.and_then(|pid| integer(&pid)?.try_into().ok()))
 }
 
-fn read_command(json: &mut Walker<impl Read>) -> Result<Option<Op>, Error> {
+fn read_command(json: &mut Walker) -> Result<Option<Op>, Error> {
     Ok(json.scalar()?.map(|command| Op::Spawn { command: command.into(), child: None }))
 }

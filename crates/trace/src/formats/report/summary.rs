@@ -1,15 +1,17 @@
 //! A report's summary: unordered lists of what was touched, for when the calls are missing.
 
-use std::io::Read;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use foldhash::fast::RandomState;
 
 use crate::json::Walker;
+use crate::tape::Tape;
 use crate::{Change, Error, Event, Op, Origin, Process, limits};
 
 /// The lists, in the order that lets their entries make most sense as events.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 enum List {
     Commands,
     FoldersMade,
@@ -39,7 +41,7 @@ impl List {
         }
     }
 
-    fn read_entry(self, json: &mut Walker<impl Read>) -> Result<Option<Op>, Error> {
+    fn read_entry(self, json: &mut Walker) -> Result<Option<Op>, Error> {
         let change = Change::default();
         Ok(match self {
             List::Other => json.skip().map(|()| None)?,
@@ -60,46 +62,56 @@ impl List {
 }
 
 #[derive(Default)]
-pub(super) struct Summary(Vec<(List, Option<Box<Op>>)>);
+pub(super) struct Summary {
+    lists: [Tape<Option<Op>>; List::Other as usize + 1],
+    entries: usize,
+    /// The hashes of the files and commands that entries name, and that no logged operation has so far.
+    unlogged: HashSet<u64>,
+    hasher: RandomState,
+}
 
 impl Summary {
-    pub(super) fn read(&mut self, json: &mut Walker<impl Read>) -> Result<(), Error> {
+    pub(super) fn read(&mut self, json: &mut Walker) -> Result<(), Error> {
         if !json.enter(b'{')? {
             return Ok(());
         }
         while let Some(list) = json.next_key()?.map(List::named) {
             if json.enter(b'[')? {
                 while json.next_item()? {
-                    if self.0.len() == limits::SORTED_EVENTS {
-                        let limit = limits::SORTED_EVENTS as u64;
-                        return Err(Error::TooLarge { what: "the number of summary entries", limit });
-                    }
-                    self.0.push((list, list.read_entry(json)?.map(Box::new)));
+                    self.entries += 1;
+                    Error::within(self.entries, limits::SORTED_EVENTS, "the number of summary entries")?;
+                    let op = list.read_entry(json)?;
+                    self.unlogged
+                        .extend(op.iter().filter_map(|op| Some(self.hasher.hash_one(subjects(op)[0]?))));
+                    self.lists[list as usize].push(&op);
                 }
             }
         }
         Ok(())
     }
 
-    /// Keeps only the entries about files and commands of which the logged operations say nothing.
-    pub(super) fn keep_unlogged<'a>(&mut self, logged: impl Iterator<Item = &'a Op>) {
-        let known: HashSet<&str> = logged.flat_map(subjects).flatten().collect();
-        self.0.retain(|(_, op)| {
-            op.as_deref().and_then(|op| subjects(op)[0]).is_some_and(|path| !known.contains(path))
-        });
-    }
-
-    /// The entries as events of the sample's process.
-    pub(super) fn into_events(mut self, root: Arc<Process>) -> impl Iterator<Item = Event> {
-        self.0.sort_by_key(|(list, _)| *list);
-        let event = move |(_, op)| Event {
-            process: root.clone(),
-            time: None,
-            call: None,
-            op,
-            origin: Origin::Summary,
-        };
-        self.0.into_iter().map(event)
+    /// The `logged` events, and then the entries as events of the sample's process. If calls were logged,
+    /// only the entries about files and commands of which they say nothing follow.
+    pub(super) fn after(
+        self,
+        logged: impl Iterator<Item = Event>,
+        has_calls: bool,
+        root: Arc<Process>,
+    ) -> impl Iterator<Item = Event> {
+        let Summary { lists, mut unlogged, hasher, .. } = self;
+        let (mut logged, mut entries) = (logged.fuse(), lists.into_iter().flat_map(Tape::play));
+        std::iter::from_fn(move || {
+            if let Some(event) = logged.next() {
+                for subject in event.op.iter().flat_map(|op| subjects(op)).flatten() {
+                    unlogged.remove(&hasher.hash_one(subject));
+                }
+                return Some(event);
+            }
+            let is_news =
+                |op: &Op| subjects(op)[0].is_some_and(|path| unlogged.contains(&hasher.hash_one(path)));
+            let op = entries.find(|op| !has_calls || op.as_ref().is_some_and(is_news))?.map(Box::new);
+            Some(Event { process: root.clone(), time: None, call: None, op, origin: Origin::Summary })
+        })
     }
 }
 

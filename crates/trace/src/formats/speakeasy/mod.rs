@@ -4,16 +4,15 @@ mod payloads;
 mod steps;
 
 use std::collections::VecDeque;
-use std::io::Read;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use payloads::Payloads;
-use steps::{Step, StepReader, interleave};
+use steps::{Step, interleave};
 
 use super::windows::win32::Echoes;
 use super::{Format, Head, windows};
-use crate::json::{Object, Walker, parse_line};
+use crate::json::{Object, Walker};
 use crate::unpack::Bytes;
 use crate::{Coverage, Error, Input, Op, Origin, Process, Source, limits};
 
@@ -33,7 +32,6 @@ struct Report {
     sha256: Option<String>,
     steps: Vec<Step>,
     payloads: Payloads,
-    reader: StepReader,
     records: usize,
 }
 
@@ -59,7 +57,7 @@ fn read<'a>(_: &Head, bytes: Bytes<'a>) -> Result<Input<'a>, Error> {
 }
 
 impl Report {
-    fn read_entry_points(&mut self, json: &mut Walker<impl Read>) -> Result<(), Error> {
+    fn read_entry_points(&mut self, json: &mut Walker) -> Result<(), Error> {
         if json.enter(b'[')? {
             while json.next_item()? {
                 let (mut calls, mut accesses) = (Vec::new(), Vec::new());
@@ -78,20 +76,13 @@ impl Report {
         Ok(())
     }
 
-    fn read_steps(&mut self, json: &mut Walker<impl Read>, steps: &mut Vec<Step>) -> Result<(), Error> {
+    fn read_steps(&mut self, json: &mut Walker, steps: &mut Vec<Step>) -> Result<(), Error> {
         if json.enter(b'[')? {
             while json.next_item()? {
                 self.records += 1;
-                if self.records > limits::SORTED_EVENTS {
-                    return Err(Error::TooLarge {
-                        what: "the number of calls",
-                        limit: limits::SORTED_EVENTS as u64,
-                    });
-                }
-                let text = String::from_utf8_lossy(json.raw()?);
-                let malformed =
-                    |cause| Error::Malformed(format!("malformed JSON in record {}: {cause}", self.records));
-                steps.push(self.reader.read(&parse_line::<Object>(&text).map_err(malformed)?));
+                Error::within(self.records, limits::EMULATED_EVENTS, "the number of calls")?;
+                let malformed = |cause| Error::Malformed(format!("record {}: {cause}", self.records));
+                steps.push(Step::of(&Object::parse(json.raw()?).map_err(malformed)?));
             }
         }
         Ok(())
@@ -117,11 +108,10 @@ impl Report {
         let mut subject: Vec<u32> = processes.into_keys().collect();
         subject.sort_unstable_by_key(|&pid| (pid != root, pid));
         Source {
-            format: "Speakeasy report",
             id: self.sha256,
             subject,
             guest: None,
-            coverage: Coverage { calls: false, content: true, clock: false, order: true },
+            coverage: Coverage { calls: false, order: true },
             events: Box::new(events.into_iter().map(Ok)),
         }
     }

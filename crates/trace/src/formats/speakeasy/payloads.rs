@@ -24,11 +24,11 @@ impl Payloads {
     }
 
     /// Reads the section. It also holds memory dumps, which are passed over if `steps` are known by now.
-    pub(super) fn read(&mut self, json: &mut Walker<impl Read>, steps: &[Step]) -> Result<(), Error> {
+    pub(super) fn read(&mut self, json: &mut Walker, steps: &[Step]) -> Result<(), Error> {
         let wanted: HashSet<&str> = steps.iter().filter_map(|step| step.payload.as_deref()).collect();
         if json.enter(b'{')? {
             while let Some(key) = json.next_key()?.map(|key| String::from_utf8_lossy(key).into_owned()) {
-                if !steps.is_empty() && !wanted.contains(&*key) || self.0.len() == limits::SORTED_EVENTS {
+                if !steps.is_empty() && !wanted.contains(&*key) || self.0.len() == limits::EMULATED_EVENTS {
                     json.skip()?;
                     continue;
                 }

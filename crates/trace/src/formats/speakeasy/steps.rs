@@ -1,10 +1,8 @@
 //! The calls and file accesses of an entry point, in one order.
 
 use foldhash::HashMap;
-use serde_json::value::RawValue;
 
 use super::payloads;
-use crate::api::Spellings;
 use crate::formats::windows::{self, win32};
 use crate::json::{Object, integer, scalar};
 use crate::{Api, Change, Op};
@@ -23,24 +21,19 @@ pub(super) struct Step {
     opens: Option<String>,
 }
 
-#[derive(Default)]
-pub(super) struct StepReader {
-    apis: Spellings<Option<Api>>,
-}
-
-impl StepReader {
-    pub(super) fn read(&mut self, record: &Object) -> Step {
+impl Step {
+    pub(super) fn of(record: &Object) -> Step {
         let pid = record.get("pos").and_then(Object::of).and_then(|position| position.number("pid"));
         let step = Step {
             pid: pid.or_else(|| record.number("pid").filter(|_| record.get("tid").is_some())),
             is_record: true,
             ..Step::default()
         };
-        let Some(call) = record.text("api_name").and_then(|name| self.apis.get(&name, Api::parse)) else {
+        let Some(call) = record.text("api_name").and_then(|name| Api::parse(&name)) else {
             let payload = record.text("data_ref").map(Into::into);
             return Step { ops: access(record).into_iter().collect(), payload, ..step };
         };
-        let argument = |index: usize| string(record.items("args").get(index)?);
+        let argument = |index: usize| string(record.items("args").nth(index)?);
         let failed = ["ret_val", "return_value"].iter().any(|key| record.number(key) == Some(0_u64));
         let opens =
             (call.canonical() == "createfile").then(|| Some(windows::file(&argument(0)?)?.into())).flatten();
@@ -49,9 +42,8 @@ impl StepReader {
 }
 
 /// An argument that the emulator has read as a string, and not left as a number.
-fn string(argument: &RawValue) -> Option<String> {
-    let text = Object::of(argument)
-        .map_or_else(|| scalar(argument.get().as_bytes()), |typed| typed.text("display"))?;
+fn string(argument: &[u8]) -> Option<String> {
+    let text = Object::of(argument).map_or_else(|| scalar(argument), |typed| typed.text("display"))?;
     (!text.is_empty() && integer(&text).is_none()).then(|| text.into_owned())
 }
 

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::names::{self, LABEL_SYNONYMS, Role};
+use super::names::{self, Role};
 use super::{dates, numbers};
-use crate::api::Spellings;
 use crate::formats::delimited::{Layout, Records, text};
 use crate::{Api, Error, Input, Observation, Sample, Sequence};
 
@@ -51,18 +50,17 @@ pub(super) fn columns(layout: &Layout) -> Option<Vec<usize>> {
 /// A row without any call is a blank row, whatever else it holds.
 pub(super) fn read(mut records: Records<'_>, columns: Vec<usize>) -> Result<Input<'static>, Error> {
     let header = &records.layout.header;
-    let synonym = || header.iter().position(|name| LABEL_SYNONYMS.contains(&&*names::fold(name)));
+    let synonym = || header.iter().position(|name| names::may_label(name));
     let label = Role::Label.find(header).or_else(synonym);
     let id = Role::Id.find(header).or_else(|| header.iter().position(|name| names::identifies(name)));
     let [family, group, first_seen] =
         [Role::Family, Role::Group, Role::FirstSeen].map(|role| role.find(header));
     let is_list = columns.len() == 1;
-    let mut apis = Spellings::default();
     let (mut samples, mut days) = (Vec::new(), Vec::new());
     while let Some((_, record)) = records.next()? {
         let cells = columns.iter().filter_map(|&column| str::from_utf8(record.get(column)?).ok());
         let names = cells.flat_map(|cell| cell.split(|c| is_list && matches!(c, ' ' | ',' | ';' | '|')));
-        let calls: Vec<Api> = names.filter_map(|name| apis.get(name, parse_call)).collect();
+        let calls: Vec<Api> = names.filter_map(parse_call).collect();
         if calls.is_empty() {
             continue;
         }
@@ -77,7 +75,8 @@ pub(super) fn read(mut records: Records<'_>, columns: Vec<usize>) -> Result<Inpu
             ..Sample::unlabelled(Observation::Sequence(Sequence { calls, ..Sequence::default() }))
         });
     }
-    let days = dates::parse_column(&days).unwrap_or_default();
+    let days = dates::parse_column(&days)
+        .unwrap_or_else(|_| days.into_iter().map(|day| dates::parse_alone(day?)).collect());
     samples.iter_mut().zip(days).for_each(|(sample, day)| sample.first_seen = day);
     Ok(Input::Samples(Box::new(samples.into_iter().map(Ok))))
 }

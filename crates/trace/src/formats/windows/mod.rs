@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use crate::{Api, Change, Coverage, Event, Op, Origin, Process};
 
-/// A log of a whole machine: it has times, but no content, and not the calls that models are trained on.
-pub(super) const HOST_LOG: Coverage = Coverage { calls: false, content: false, clock: true, order: true };
+/// A log of a whole machine: it does not have the calls that models are trained on.
+pub(super) const HOST_LOG: Coverage = Coverage { calls: false, order: true };
 
 pub(super) const FILE_OPEN: u64 = 1;
 pub(super) const FILE_CREATE: u64 = 2;
