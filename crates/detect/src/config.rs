@@ -100,7 +100,7 @@ impl Config {
                 policy.trust(program);
             } else if Path::new(program).is_absolute() {
                 let digest = Sha256::digest(read(Path::new(program))?);
-                policy.trust(&digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>());
+                policy.trust(&hex::encode(digest));
             } else {
                 return Err(ConfigError::Trust(program.clone()));
             }

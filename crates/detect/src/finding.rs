@@ -23,6 +23,10 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Every verdict, the most alarming first.
+    pub const WORST_FIRST: [Verdict; 4] =
+        [Verdict::Ransomware, Verdict::Suspicious, Verdict::NotDetected, Verdict::Insufficient];
+
     /// The lowest score that is `suspicious`.
     pub const SUSPICIOUS_FROM: f32 = 0.5;
     /// The lowest score that is `ransomware`.
@@ -101,6 +105,18 @@ pub struct Finding {
     pub timeline: Vec<Tick>,
     /// The trace's processes, parents first.
     pub processes: Vec<ProcessSummary>,
+}
+
+impl Finding {
+    /// Where it reached its verdict.
+    pub fn turning_point(&self) -> Option<&Point> {
+        self.alarm.as_ref().or(self.warning.as_ref())
+    }
+
+    /// The id of a dataset's row, which its source does not name. A report's is a hash that says less.
+    pub fn row_id(&self) -> Option<&str> {
+        self.id.as_deref().filter(|_| self.processes.is_empty() && self.events > 0)
+    }
 }
 
 /// Where in the input a verdict rose.
@@ -228,6 +244,6 @@ pub struct ProcessSummary {
 }
 
 /// "1 file" or "2 files".
-pub(crate) fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -15,7 +15,7 @@ mod scan;
 
 pub use config::{Config, ConfigError, VaultLimits};
 pub use detector::{Detector, Settings, Standing};
-pub use finding::{Actor, Evidence, EvidenceKind, Finding, Point, ProcessSummary, Tick, Verdict};
+pub use finding::{Actor, Evidence, EvidenceKind, Finding, Point, ProcessSummary, Tick, Verdict, counted};
 pub use policy::Policy;
 pub use risk::{Risk, RiskLevel};
 pub use scan::{Failure, Outcome, Scanner};

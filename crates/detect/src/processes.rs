@@ -104,14 +104,14 @@ impl Processes {
         if process.name.is_some() && process.name != node.process.name {
             node.process.name = process.name.as_deref().map(crate::harm::shortened).map(Into::into);
         }
+        let parent = node.parent;
         if let Some(sha256) = process.sha256.as_ref().filter(|&new| Some(new) != node.process.sha256.as_ref())
         {
             node.process.sha256 = Some(crate::harm::shortened(sha256).into());
-            let parent = node.parent;
             let trusted = policy.trusts(sha256) || self.passes_trust(parent);
             self.nodes.entry(id).and_modify(|node| node.trusted = trusted);
         }
-        let is_orphan = self.nodes[&id].parent.is_none_or(|parent| !self.nodes.contains_key(&parent));
+        let is_orphan = parent.is_none_or(|parent| !self.nodes.contains_key(&parent));
         if let Some(ppid) = process.ppid.filter(|&ppid| is_orphan && ppid != process.pid) {
             let parent = self.find(process.host.as_deref(), ppid);
             let parent = parent.unwrap_or_else(|| self.insert(&process.host, ppid, now));

@@ -48,25 +48,29 @@ pub struct Scanner {
     pub first: Option<u64>,
     /// Judge only this process of a trace.
     pub pid: Option<u32>,
+    /// Do everything on the calling thread, and not on rayon's current pool.
+    pub sequential: bool,
 }
 
 impl Scanner {
-    /// Scans files on every core. `report` gets each outcome with its file's index, in the order of `files`
+    /// Scans files side by side. `report` gets each outcome with its file's index, in the order of `files`
     /// so that nothing depends on timing. An error from it ends the scan.
     pub fn scan_files<E: Send>(
         &self,
         files: &[PathBuf],
         mut report: impl FnMut(usize, Outcome) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        // One file may be a long dataset, whose rows need not wait for its end.
-        if let [only] = files {
-            let mut reported = Ok(());
-            self.scan_path(only, |outcome| {
-                if reported.is_ok() {
-                    reported = report(0, outcome);
-                }
+        // Taken one by one, the rows of a long dataset need not wait for its end.
+        if self.sequential || files.len() == 1 {
+            return files.iter().enumerate().try_for_each(|(index, file)| {
+                let mut reported = Ok(());
+                self.scan_path(file, |outcome| {
+                    if reported.is_ok() {
+                        reported = report(index, outcome);
+                    }
+                });
+                reported
             });
-            return reported;
         }
         let queue = Mutex::new((BTreeMap::new(), 0, report));
         files.iter().enumerate().par_bridge().try_for_each(|(index, file)| {
@@ -108,11 +112,12 @@ impl Scanner {
             return emit(Err(Failure::new(name, error)));
         }
         let mut detector = Detector::new(self.settings.clone(), name, source.coverage);
-        let (mut skipped, mut first_skipped, mut fatal) = (0, None, None);
+        let (mut skipped, mut first_skipped, mut fatal, mut goes_on) = (0, None, None, false);
         for event in source.events {
             match event {
                 Ok(event) if self.pid.is_some_and(|pid| pid != event.process.pid) => {}
                 Ok(event) if event.origin != Origin::Implied && self.first == Some(detector.events()) => {
+                    goes_on = true;
                     break;
                 }
                 Ok(event) => detector.observe(&event),
@@ -126,7 +131,8 @@ impl Scanner {
                 }
             }
         }
-        let mut finding = Finding { id: source.id, skipped, ..detector.finish() };
+        let finding = if goes_on { detector.cut_short() } else { detector.finish() };
+        let mut finding = Finding { id: source.id, skipped, ..finding };
         match first_skipped {
             Some(error) if skipped > finding.events => fatal = fatal.or(Some(error)),
             Some(error) => finding
@@ -134,8 +140,15 @@ impl Scanner {
                 .push(format!("Skipped {}, first {error}.", counted(skipped, "unreadable line"))),
             None => {}
         }
-        if let Some(pid) = self.pid.filter(|_| finding.events == 0) {
-            finding.caveats = vec![format!("No event comes from pid {pid}.")];
+        let narrowed = match self.pid {
+            _ if goes_on => Some(format!(
+                "Reading stopped after {}, as asked, which is too soon for a verdict.",
+                counted(finding.events, "event")
+            )),
+            pid => pid.filter(|_| finding.events == 0).map(|pid| format!("No event comes from pid {pid}.")),
+        };
+        if let Some(cause) = narrowed.filter(|_| finding.verdict == Verdict::Insufficient) {
+            (finding.caveats, finding.risk.actions) = (vec![cause], Vec::new());
         }
         // Damage later in a file must not hide an attack earlier in it, nor pass for a clean trace.
         if fatal.is_none() || finding.verdict.is_flagged() {
@@ -155,8 +168,11 @@ impl Scanner {
     ) {
         loop {
             let batch: Vec<_> = samples.by_ref().take(BATCH).collect();
-            let judged: Vec<_> =
-                batch.into_par_iter().map(|row| row.map(|sample| self.judge(name, sample))).collect();
+            let judge = |row: Result<Sample, Error>| row.map(|sample| self.judge(name, sample));
+            let judged: Vec<_> = match self.sequential {
+                true => batch.into_iter().map(judge).collect(),
+                false => batch.into_par_iter().map(judge).collect(),
+            };
             let is_last = judged.len() < BATCH;
             for row in judged {
                 match row {
@@ -172,15 +188,15 @@ impl Scanner {
         }
     }
 
-    fn judge(&self, name: &str, sample: Sample) -> Result<Finding, forestall_model::Error> {
-        let finding = match &sample.observation {
+    fn judge(&self, name: &str, mut sample: Sample) -> Result<Finding, forestall_model::Error> {
+        let finding = match &mut sample.observation {
             Observation::Sequence(sequence) => self.judge_sequence(name, sequence)?,
             row => self.judge_row(name, row)?,
         };
         Ok(Finding { id: sample.id, ..finding })
     }
 
-    fn judge_sequence(&self, name: &str, sequence: &Sequence) -> Result<Finding, forestall_model::Error> {
+    fn judge_sequence(&self, name: &str, sequence: &mut Sequence) -> Result<Finding, forestall_model::Error> {
         self.settings.check()?;
         let mut detector = Detector::new(self.settings.clone(), name, Coverage::FULL);
         let mut event = Event {
@@ -190,14 +206,13 @@ impl Scanner {
             op: None,
             origin: Origin::Record,
         };
-        for (index, call) in
-            sequence.calls.iter().enumerate().take(self.first.map_or(usize::MAX, |first| first as usize))
-        {
-            (event.time, event.call) = (sequence.times.get(index).copied(), Some(call.clone()));
+        sequence.cut(self.first.map_or(usize::MAX, |first| first as usize));
+        for (index, call) in sequence.calls.drain(..).enumerate() {
+            (event.time, event.call) = (sequence.times.get(index).copied(), Some(call));
             detector.observe(&event);
         }
         // A sequence has no pid, so the one that it was replayed under must not show.
-        let finding = detector.finish();
+        let finding = if sequence.goes_on { detector.cut_short() } else { detector.finish() };
         let warning = finding.warning.map(|point| Point { pid: None, ..point });
         Ok(Finding { pid: None, warning, processes: Vec::new(), ..finding })
     }

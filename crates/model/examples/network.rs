@@ -1,4 +1,4 @@
-//! Our side of `bench/network.py`, which makes the network and reads these figures.
+//! Our side of `bench/speed/network.py`, which makes the network and reads these figures.
 //!
 //! Usage: `network FILE f32|int8 BATCH SECONDS`. The file holds the parameters and the `windows`.
 //! Inputs are dense here, as the peer's are, so their projection is a product and not a look-up.
@@ -29,7 +29,7 @@ struct Network {
 impl Network {
     fn classify(&self, windows: &[f32], table: &mut [f32]) -> Vec<Vec<f64>> {
         let windows: Vec<&[f32]> = windows.chunks(self.steps * self.inputs).collect();
-        let mut trails: Vec<_> = windows.iter().map(|_| self.rest.start()).collect();
+        let mut trails: Vec<_> = windows.iter().map(|_| self.rest.start(self.steps)).collect();
         let (span, mut scratch) = (ROWS / windows.len(), Scratch::default());
         let all_rows: Vec<u32> = (0..ROWS as u32).collect();
         for first in (0..self.steps).step_by(span) {

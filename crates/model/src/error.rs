@@ -5,9 +5,12 @@ use std::path::PathBuf;
 /// A model could not be read, written or applied.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The file system refused.
-    #[error("{}: {cause}", path.display())]
-    Io {
+    /// The file cannot be read. The caller adds its name.
+    #[error(transparent)]
+    Unreadable(std::io::Error),
+    /// The file cannot be written.
+    #[error("cannot write {}: {cause}", path.display())]
+    Unwritable {
         /// The model's path.
         path: PathBuf,
         /// What the system said.
@@ -29,7 +32,9 @@ pub enum Error {
     #[error("the model needs columns that this input does not have: {}", abridge(.0))]
     MissingColumns(Vec<String>),
     /// The model was trained on the order of calls, which a table row does not have.
-    #[error("the model reads call sequences, but this input is a table")]
+    #[error(
+        "the model reads call sequences, but this input is a table; `train` a model on such a table, and give it with --model"
+    )]
     NeedsCalls,
     /// A forecaster was given where a detector was needed.
     #[error("this model is a forecaster, for `forecast`; it does not judge")]

@@ -54,7 +54,8 @@ impl Arrays {
                 _ => continue,
             };
             // Saturating activations would turn a NaN into a plausible score.
-            if matches!(&values, Values::F32(floats) if !floats.iter().all(|value| value.is_finite())) {
+            if matches!(&values, Values::F32(floats) if floats.iter().fold(false, |any, value| any | !value.is_finite()))
+            {
                 return Err(Error::Damaged(format!("{name:?} holds a number that is not finite")));
             }
             arrays.0.insert(name.into(), Array { shape: view.shape().into(), values });
@@ -64,14 +65,13 @@ impl Arrays {
 
     /// Reads a file.
     pub fn read(path: &Path) -> Result<Arrays, Error> {
-        let failed = |cause| Error::Io { path: path.into(), cause };
-        let file = File::open(path).map_err(failed)?;
+        let file = File::open(path).map_err(Error::Unreadable)?;
         let limit = MAX_MIB << 20;
-        if file.metadata().map_err(failed)?.len() > limit {
+        if file.metadata().map_err(Error::Unreadable)?.len() > limit {
             return Err(Error::TooLarge(MAX_MIB));
         }
         let mut bytes = Vec::new();
-        file.take(limit).read_to_end(&mut bytes).map_err(failed)?;
+        file.take(limit).read_to_end(&mut bytes).map_err(Error::Unreadable)?;
         Arrays::from_bytes(&bytes)
     }
 
@@ -90,6 +90,6 @@ impl Arrays {
             file.persist(path)?;
             Ok(())
         };
-        replace().map_err(|cause| Error::Io { path: path.into(), cause })
+        replace().map_err(|cause| Error::Unwritable { path: path.into(), cause })
     }
 }

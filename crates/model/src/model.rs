@@ -7,7 +7,9 @@ use forestall_trace::Observation;
 use serde::{Deserialize, Serialize};
 
 use crate::forecast::ForecastModel;
-use crate::{Arrays, Carry, Checkpoints, Classifier, Encoder, Error, Provenance, Token, classifier, encoder};
+use crate::{
+    Arrays, Carry, Checkpoints, Classifier, Encoded, Encoder, Error, Provenance, Token, classifier, encoder,
+};
 
 /// A model's scores stay below this. The rest of the scale is for observed harm.
 const CEILING: f32 = 0.9;
@@ -42,6 +44,13 @@ pub struct Model {
     pub provenance: Provenance,
     /// What training keeps in order to update the model without the old data. Detection never reads it.
     pub memory: Arrays,
+}
+
+/// What is kept of a process from one checkpoint to the next, so that each call is read once.
+#[derive(Default)]
+pub(crate) struct Progress {
+    encoded: Encoded,
+    carry: Carry,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,28 +132,34 @@ impl Model {
     /// The class probabilities at each point at which a sample is scored, after the number of its calls
     /// that had been read by then. A table row has one such point, at 0, and a short sequence none.
     pub fn timeline(&self, observation: &Observation) -> Result<Vec<(usize, Vec<f64>)>, Error> {
-        let mut carry = Carry::default();
-        let calls = match observation {
-            Observation::Sequence(sequence) => &sequence.calls,
+        let sequence = match observation {
+            Observation::Sequence(sequence) => sequence,
             Observation::Row(row) => {
-                return Ok(vec![(
-                    0,
-                    self.classifier.probabilities(&self.encoder.encode_row(row)?, &mut carry),
-                )]);
+                let encoded = self.encoder.encode_row(row)?;
+                return Ok(vec![(0, self.classifier.probabilities(&encoded, &mut Carry::default()))]);
             }
         };
         self.check_reads_traces()?;
-        let known = calls.iter().zip(1..).filter_map(|(call, read)| Some((self.encoder.token(call)?, read)));
+        let known =
+            sequence.calls.iter().zip(1..).filter_map(|(call, read)| Some((self.encoder.token(call)?, read)));
         let (tokens, read): (Vec<_>, Vec<usize>) = known.take(self.window()).unzip();
-        let point = |at: usize| (read[at - 1], self.classify(&tokens[..at], at == tokens.len(), &mut carry));
-        Ok(self.checkpoints.within(tokens.len()).map(point).collect())
+        let has_ended = !(sequence.goes_on && self.checkpoints.follow_a_run());
+        let mut progress = Progress::default();
+        let looks =
+            self.checkpoints.within(tokens.len()).filter(|&at| has_ended || self.checkpoints.contains(at));
+        let point = |at: usize| {
+            (read[at - 1], self.classify(&tokens[..at], has_ended && at == tokens.len(), &mut progress))
+        };
+        Ok(looks.map(point).collect())
     }
 
     /// The class probabilities of a process's first calls, with caution unless it has `ended`.
-    pub(crate) fn classify(&self, tokens: &[Token], ended: bool, carry: &mut Carry) -> Vec<f64> {
-        let mut probabilities = self.classifier.probabilities(&self.encoder.encode_calls(tokens), carry);
-        let discount = if ended { 1.0 } else { self.checkpoints.discount(tokens.len()) };
-        let total = 1.0 - self.risk(&probabilities) * (1.0 - discount);
+    pub(crate) fn classify(&self, tokens: &[Token], ended: bool, progress: &mut Progress) -> Vec<f64> {
+        self.encoder.extend_calls(&mut progress.encoded, tokens);
+        let mut probabilities = self.classifier.probabilities(&progress.encoded, &mut progress.carry);
+        let risk = self.risk(&probabilities);
+        let discount = if ended { 1.0 } else { self.checkpoints.discount(tokens.len(), risk) };
+        let total = 1.0 - risk + risk * discount;
         for (probability, class) in probabilities.iter_mut().zip(&self.classes) {
             *probability *= if is_ransomware(class) { discount } else { 1.0 } / total;
         }

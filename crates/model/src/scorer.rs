@@ -1,10 +1,11 @@
 //! A model applied to one process, call by call.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use forestall_trace::Api;
 
-use crate::{Assessment, Carry, Error, MIN_CALLS, Model, Token};
+use crate::model::Progress;
+use crate::{Assessment, Error, MIN_CALLS, Model, Token};
 
 /// The most calls that an explanation names.
 const NAMED_CALLS: usize = 5;
@@ -18,16 +19,24 @@ pub struct Scorer {
     tokens: Vec<Token>,
     /// Each distinct call, as this process first spelled it.
     calls: Vec<(Token, Api)>,
-    carry: Carry,
+    progress: Progress,
     /// The highest score, and the number of tokens behind it.
     peak: Option<(f32, usize)>,
+    explanation: OnceLock<Vec<Api>>,
 }
 
 impl Scorer {
     /// Refuses a model that needs columns which a trace does not have.
     pub fn new(model: Arc<Model>) -> Result<Scorer, Error> {
         model.check_reads_traces()?;
-        Ok(Scorer { model, tokens: vec![], calls: vec![], carry: Carry::default(), peak: None })
+        Ok(Scorer {
+            model,
+            tokens: vec![],
+            calls: vec![],
+            progress: Progress::default(),
+            peak: None,
+            explanation: OnceLock::new(),
+        })
     }
 
     /// Takes the next call, and gives the model's opinion if that reaches a checkpoint.
@@ -52,18 +61,19 @@ impl Scorer {
     }
 
     /// The calls without which the highest score so far falls most, strongest first.
-    /// This runs the model once for each distinct call.
-    pub fn explain(&self) -> Vec<Api> {
+    pub fn explain(&self) -> &[Api] {
+        self.explanation.get_or_init(|| self.rank_calls())
+    }
+
+    fn rank_calls(&self) -> Vec<Api> {
         let Some((_, length)) = self.peak else { return Vec::new() };
         let (model, tokens) = (&self.model, &self.tokens[..length]);
         let tried: Vec<_> = self.calls.iter().filter(|(token, _)| tokens.contains(token)).collect();
-        let without = |removed: Option<Token>| {
-            let rest: Vec<Token> = tokens.iter().copied().filter(|&token| Some(token) != removed).collect();
-            model.encoder.encode_calls(&rest)
-        };
-        let inputs: Vec<_> = tried.iter().map(|(token, _)| Some(*token)).chain([None]).map(without).collect();
+        let mut inputs =
+            model.encoder.leave_out(tokens, &tried.iter().map(|(token, _)| *token).collect::<Vec<_>>());
+        inputs.push(model.encoder.encode_calls(tokens));
         let risks: Vec<f64> =
-            model.classifier.batch(&inputs).iter().map(|answer| model.risk(answer)).collect();
+            model.classifier.estimates(&inputs).iter().map(|answer| model.risk(answer)).collect();
         let with_all = risks[tried.len()];
         let mut ranked: Vec<_> = risks.into_iter().zip(tried).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -72,12 +82,13 @@ impl Scorer {
     }
 
     fn score(&mut self, ended: bool) -> Assessment {
-        let assessment = self.model.assessment(&self.model.classify(&self.tokens, ended, &mut self.carry));
+        let assessment = self.model.assessment(&self.model.classify(&self.tokens, ended, &mut self.progress));
         if self.peak.is_none_or(|(peak, _)| assessment.score > peak) {
             self.peak = Some((assessment.score, self.tokens.len()));
+            self.explanation.take();
         }
         if ended {
-            self.carry = Carry::default();
+            self.progress = Progress::default();
         }
         assessment
     }

@@ -26,7 +26,6 @@ pub(super) struct Case {
     pub(super) calls: usize,
     /// Kept for a forecast while the model is scoring, and after that only for an actor.
     history: Option<Box<History>>,
-    last_call: Moment,
     scoring_ended: bool,
     /// The model's most alarming assessment if it has warned, and else its latest, which knows the class best.
     pub(super) assessment: Option<Assessment>,
@@ -62,18 +61,17 @@ impl Case {
     pub(super) fn hear(&mut self, call: &Api, now: Moment) -> bool {
         self.calls += 1;
         let Some(scorer) = self.scorer.as_mut().filter(|_| !self.scoring_ended) else { return false };
-        self.last_call = now;
         self.history.get_or_insert_default().push(call, None);
         let assessment = scorer.push(call);
-        self.assess(assessment)
+        self.assess(assessment, now)
     }
 
     /// Has the model judge the calls since its last checkpoint.
-    pub(super) fn stop_scoring(&mut self) -> bool {
+    pub(super) fn stop_scoring(&mut self, now: Moment) -> bool {
         let Some(scorer) = self.scorer.as_mut().filter(|_| !self.scoring_ended) else { return false };
         self.scoring_ended = true;
         let assessment = scorer.finish();
-        let rose = self.assess(assessment);
+        let rose = self.assess(assessment, now);
         // Only a warning has to be explained later.
         self.scorer.take_if(|_| self.model_warning.is_none());
         self.history.take_if(|_| self.warning.is_none());
@@ -116,16 +114,16 @@ impl Case {
         ForecastModel::embedded().forecast(history, &[]).ok().filter(|forecast| forecast.recognised)
     }
 
-    fn assess(&mut self, assessment: Option<Assessment>) -> bool {
+    fn assess(&mut self, assessment: Option<Assessment>, now: Moment) -> bool {
         let Some(assessment) = assessment else { return false };
         let score = assessment.score;
         if self.assessment.as_ref().is_none_or(|kept| score > kept.score || self.model_warning.is_none()) {
             self.assessment = Some(assessment);
         }
         if Verdict::of(score).is_flagged() {
-            self.model_warning.get_or_insert(self.last_call);
+            self.model_warning.get_or_insert(now);
         }
-        self.raise(score, self.last_call)
+        self.raise(score, now)
     }
 
     fn raise(&mut self, score: f32, at: Moment) -> bool {

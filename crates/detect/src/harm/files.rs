@@ -5,7 +5,7 @@
 use forestall_trace::{Change, Content};
 
 use super::names::{Family, Place};
-use super::recent::Recent;
+use super::recent::{Memory, Recent};
 use super::replacements::{Original, Reading, Replacements};
 use super::{Context, Deed, Harm};
 use crate::processes::Id;
@@ -21,6 +21,14 @@ struct File {
     renamed_from: Option<Box<Original>>,
     /// The file that was here is gone, so a new one here may be it coming back.
     vacated: bool,
+    /// Its reader went on to write something unreadable, which may yet be moved here.
+    is_source: bool,
+}
+
+impl Memory for File {
+    fn is_telling(&self) -> bool {
+        is_unreadable(self.content) || self.renamed_from.is_some() || self.is_source
+    }
 }
 
 impl File {
@@ -88,6 +96,12 @@ impl Files {
         }
         if file.is_own(context) {
             self.replacements.written(place, file.content, is_unreadable(earlier), context);
+            if is_unreadable(measured)
+                && let Some(source) =
+                    self.replacements.last_read(context.id).and_then(|key| self.files.get_mut(key))
+            {
+                source.is_source = true;
+            }
             return is_new;
         }
         let harm =
@@ -157,7 +171,6 @@ impl Files {
 
         if !file.is_own(context) {
             let original = file.original(from, None);
-
             match (&original, to.family) {
                 (Some(original), None) if !is_dated(from, to) && !is_intact => {
                     let scrambled = file.content == Some(Content::Dense);

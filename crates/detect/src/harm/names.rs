@@ -34,28 +34,31 @@ impl Family {
         let lower = buffer.get_mut(..extension.len())?;
         lower.copy_from_slice(extension.as_bytes());
         lower.make_ascii_lowercase();
-        Some(match str::from_utf8(lower).ok()? {
-            "asp" | "aspx" | "bat" | "c" | "cc" | "cfg" | "cmd" | "conf" | "config" | "cpp" | "cs" | "css" | "csv"
-            | "dxf" | "eml" | "go" | "h" | "hpp" | "htm" | "html" | "ics" | "ini" | "ipynb" | "java" | "js"
-            | "json" | "jsonl" | "jsx" | "kt" | "log" | "lua" | "manifest" | "markdown" | "mbox" | "md" | "mjs"
-            | "php" | "pl" | "ps1" | "py" | "rb" | "rs" | "rst" | "rtf" | "scss" | "sh" | "sql" | "srt" | "svg"
-            | "swift" | "tex" | "toml" | "tsv" | "tsx" | "txt" | "vbs" | "vcf" | "xml" | "yaml" | "yml" => Family::Text,
-            "bmp" | "dbf" | "doc" | "dot" | "dwg" | "eps" | "msg" | "pps" | "ppt" | "psd" | "pub" | "vsd" | "wav"
-            | "xls" => Family::Structured,
-            "a" | "class" | "dll" | "exe" | "lib" | "lnk" | "msi" | "mui" | "o" | "obj" | "pdb" | "pyc" | "so"
-            | "sys" => Family::Program,
-            "docm" | "docx" | "dotx" | "epub" | "odg" | "odp" | "ods" | "odt" | "pdf" | "ppsx" | "pptm" | "pptx"
-            | "vsdx" | "xlsb" | "xlsm" | "xlsx" | "xps" => Family::Document,
-            "7z" | "aac" | "accdb" | "ai" | "apk" | "avi" | "avif" | "br" | "bz2" | "cab" | "cr2" | "db" | "deb"
-            | "dmg" | "dng" | "flac" | "flv" | "gif" | "gz" | "heic" | "ico" | "img" | "iso" | "jar" | "jpeg"
-            | "jpg" | "jxl" | "lz" | "lz4" | "lzma" | "lzo" | "m4a" | "m4v" | "mdb" | "mdf" | "mkv" | "mov" | "mp3"
-            | "mp4" | "mpeg" | "mpg" | "nef" | "ogg" | "one" | "opus" | "ost" | "parquet" | "png" | "pst"
-            | "qcow2" | "rar" | "rpm" | "sqlite" | "sqlite3" | "tar" | "tgz" | "tif" | "tiff" | "ts" | "ttf"
-            | "vdi" | "vhd" | "vhdx" | "vmdk" | "webm" | "webp" | "whl" | "wim" | "wma" | "wmv" | "woff"
-            | "woff2" | "xz" | "z" | "zip" | "zst" => Family::Packed,
-            "backup" | "bak" | "crdownload" | "dpkg-new" | "dpkg-old" | "dpkg-tmp" | "lock" | "new" | "old"
-            | "orig" | "part" | "partial" | "rbf" | "rpmnew" | "rpmsave" | "swp" | "temp" | "tmp" => Family::Passing,
-            other if other.ends_with('~') || is_rotation(other) => Family::Passing,
+        Some(match &*lower {
+            b"asp" | b"aspx" | b"bat" | b"c" | b"cc" | b"cfg" | b"cmd" | b"conf" | b"config" | b"cpp" | b"cs"
+            | b"css" | b"csv" | b"dxf" | b"eml" | b"go" | b"h" | b"hpp" | b"htm" | b"html" | b"ics" | b"ini"
+            | b"ipynb" | b"java" | b"js" | b"json" | b"jsonl" | b"jsx" | b"kt" | b"log" | b"lua" | b"manifest"
+            | b"markdown" | b"mbox" | b"md" | b"mjs" | b"php" | b"pl" | b"ps1" | b"py" | b"rb" | b"rs"
+            | b"rst" | b"rtf" | b"scss" | b"sh" | b"sql" | b"srt" | b"svg" | b"swift" | b"tex" | b"toml"
+            | b"tsv" | b"tsx" | b"txt" | b"vbs" | b"vcf" | b"xml" | b"yaml" | b"yml" => Family::Text,
+            b"bmp" | b"dbf" | b"doc" | b"dot" | b"dwg" | b"eps" | b"msg" | b"pps" | b"ppt" | b"psd" | b"pub"
+            | b"vsd" | b"wav" | b"xls" => Family::Structured,
+            b"a" | b"class" | b"dll" | b"exe" | b"lib" | b"lnk" | b"msi" | b"mui" | b"o" | b"obj" | b"pdb"
+            | b"pyc" | b"so" | b"sys" => Family::Program,
+            b"docm" | b"docx" | b"dotx" | b"epub" | b"odg" | b"odp" | b"ods" | b"odt" | b"pdf" | b"ppsx"
+            | b"pptm" | b"pptx" | b"vsdx" | b"xlsb" | b"xlsm" | b"xlsx" | b"xps" => Family::Document,
+            b"7z" | b"aac" | b"accdb" | b"ai" | b"apk" | b"avi" | b"avif" | b"br" | b"bz2" | b"cab" | b"cr2"
+            | b"db" | b"deb" | b"dmg" | b"dng" | b"flac" | b"flv" | b"gif" | b"gz" | b"heic" | b"ico" | b"img"
+            | b"iso" | b"jar" | b"jpeg" | b"jpg" | b"jxl" | b"lz" | b"lz4" | b"lzma" | b"lzo" | b"m4a"
+            | b"m4v" | b"mdb" | b"mdf" | b"mkv" | b"mov" | b"mp3" | b"mp4" | b"mpeg" | b"mpg" | b"nef"
+            | b"ogg" | b"one" | b"opus" | b"ost" | b"parquet" | b"png" | b"pst" | b"qcow2" | b"rar" | b"rpm"
+            | b"sqlite" | b"sqlite3" | b"tar" | b"tgz" | b"tif" | b"tiff" | b"ts" | b"ttf" | b"vdi" | b"vhd"
+            | b"vhdx" | b"vmdk" | b"webm" | b"webp" | b"whl" | b"wim" | b"wma" | b"wmv" | b"woff" | b"woff2"
+            | b"xz" | b"z" | b"zip" | b"zst" => Family::Packed,
+            b"backup" | b"bak" | b"crdownload" | b"dpkg-new" | b"dpkg-old" | b"dpkg-tmp" | b"lock" | b"new"
+            | b"old" | b"orig" | b"part" | b"partial" | b"rbf" | b"rpmnew" | b"rpmsave" | b"swp" | b"temp"
+            | b"tmp" => Family::Passing,
+            _ if extension.ends_with('~') || is_rotation(extension) => Family::Passing,
             _ => return None,
         })
     }
@@ -84,7 +87,11 @@ pub(super) struct Place<'a> {
 
 impl Place<'_> {
     pub(super) fn extension(&self) -> Option<&str> {
-        self.name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map(|(_, extension)| extension)
+        self.name
+            .bytes()
+            .rposition(|byte| byte == b'.')
+            .filter(|&dot| dot > 0)
+            .map(|dot| &self.name[dot + 1..])
     }
 
     /// The extension, if it is not an ordinary one.
@@ -110,15 +117,15 @@ pub(super) struct Locator(RandomState);
 impl Locator {
     pub(super) fn locate<'a>(&self, host: u64, path: &'a str) -> Place<'a> {
         let windows = is_windows(path);
-        let is_separator = |c| c == '/' || windows && c == '\\';
-        let path = path.trim_end_matches(is_separator);
-        let name = path.rsplit(is_separator).next().unwrap_or_default();
+        let other_separator = if windows { b'\\' } else { b'/' };
+        let path = path.trim_end_matches(['/', other_separator.into()]);
+        let start = memchr::memrchr2(b'/', other_separator, path.as_bytes()).map_or(0, |at| at + 1);
+        let name = &path[start..];
         let stem_length =
             name.bytes().skip(1).position(|byte| byte == b'.').map_or(name.len(), |dot| dot + 1);
-        let start = path.len() - name.len();
         // ASCII case folding keeps the offsets.
         let folded = if windows { &path.to_ascii_lowercase() } else { path };
-        let hash = |length: usize| self.hash((host, &folded[..length]));
+        let hash = |length: usize| self.hash((host, &folded.as_bytes()[..length]));
         let (key, folder, stem) =
             (hash(path.len()), hash(start.saturating_sub(1)), hash(start + stem_length));
         let place = Place { path, name, key, folder, stem, family: None };

@@ -1,7 +1,7 @@
 //! Spots the same new file being left in many folders that were there before.
 
 use super::names::{Family, Locator, Place, shortened};
-use super::recent::Recent;
+use super::recent::{Memory, Recent};
 use super::{Charge, Context, Deed};
 use crate::processes::Id;
 
@@ -17,11 +17,19 @@ enum Folder {
     Made(Id),
 }
 
+impl Memory for Folder {}
+
 /// The folders in which one tree has left a file of one name.
 #[derive(Default)]
 struct Spread {
     existing: u32,
     unproven: u32,
+}
+
+impl Memory for Spread {
+    fn is_telling(&self) -> bool {
+        self.existing + self.unproven > 1
+    }
 }
 
 #[derive(Default)]

@@ -4,7 +4,18 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 
-/// Keeps at least the `CAPACITY` most recently used entries, and at most twice as many.
+/// What is remembered of one thing.
+pub(super) trait Memory: Default {
+    /// Whether it may be half of a harmful deed, which harmless work must not be able to crowd out.
+    fn is_telling(&self) -> bool {
+        false
+    }
+}
+
+impl Memory for bool {}
+impl Memory for u32 {}
+
+/// Keeps at most twice `CAPACITY` entries: the most recently used, and telling ones of any age while they are few.
 pub(super) struct Recent<K, V, const CAPACITY: usize> {
     young: HashMap<K, V>,
     old: HashMap<K, V>,
@@ -16,12 +27,15 @@ impl<K, V, const CAPACITY: usize> Default for Recent<K, V, CAPACITY> {
     }
 }
 
-impl<K: Hash + Eq + Copy, V: Default, const CAPACITY: usize> Recent<K, V, CAPACITY> {
+impl<K: Hash + Eq + Copy, V: Memory, const CAPACITY: usize> Recent<K, V, CAPACITY> {
     /// The entry, which starts as the default.
     pub(super) fn entry(&mut self, key: K) -> &mut V {
         if self.young.len() >= CAPACITY {
             std::mem::swap(&mut self.young, &mut self.old);
-            self.young.clear();
+            self.young.retain(|_, memory| memory.is_telling());
+            if self.young.len() > CAPACITY / 4 {
+                self.young.clear();
+            }
         }
         self.young.entry(key).or_insert_with(|| self.old.remove(&key).unwrap_or_default())
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use forestall_trace::Content;
 
 use super::names::{Family, Place};
-use super::recent::Recent;
+use super::recent::{Memory, Recent};
 use super::{Charge, Context, Deed, Harm, Victim};
 use crate::processes::Id;
 
@@ -84,6 +84,8 @@ impl Output {
     }
 }
 
+impl Memory for Option<Output> {}
+
 /// The deleted file and the new one that share a folder and a stem.
 #[derive(Default)]
 struct Namesakes {
@@ -91,16 +93,29 @@ struct Namesakes {
     output: Option<Output>,
 }
 
+impl Memory for Namesakes {
+    fn is_telling(&self) -> bool {
+        self.output.as_ref().is_some_and(|output| output.harm == Harm::Encrypted)
+    }
+}
+
 /// What one process has read, and the unreadable files that it has written.
 #[derive(Default)]
 struct Flow {
     reads: u32,
+    last_read: Option<u64>,
     outputs: u32,
     writes: u32,
     /// The outputs up to this one are paired already.
     paired: u32,
     latest: Option<Output>,
     waiting: VecDeque<(Original, Id)>,
+}
+
+impl Memory for Flow {
+    fn is_telling(&self) -> bool {
+        self.latest.is_some() || !self.waiting.is_empty()
+    }
 }
 
 #[derive(Default)]
@@ -115,7 +130,13 @@ impl Replacements {
     pub(super) fn read(&mut self, place: &Place, reader: Id) -> Reading {
         let flow = self.flows.entry(reader);
         flow.reads = flow.reads.saturating_add(place.family.is_some_and(Family::is_data).into());
+        flow.last_read = Some(place.key);
         Reading { reader, outputs: flow.outputs, writes: flow.writes }
+    }
+
+    /// The key of the file that a process has turned to last.
+    pub(super) fn last_read(&mut self, reader: Id) -> Option<u64> {
+        self.flows.get_mut(reader)?.last_read
     }
 
     /// A new file got content or a name. `again` if it was unreadable before, and so is counted already.

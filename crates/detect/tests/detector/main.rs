@@ -2,6 +2,7 @@
 
 mod attacks;
 mod look_alikes;
+mod prefixes;
 mod processes;
 mod properties;
 mod stream;

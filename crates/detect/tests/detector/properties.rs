@@ -1,10 +1,11 @@
 //! What must hold for any stream at all.
 
-use forestall_detect::Verdict;
+use forestall_detect::{Detector, Settings, Verdict};
+use forestall_trace::{Coverage, Event, Op};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::stream::{RANDOM, Stream, TEXT, document};
+use crate::stream::{RANDOM, Stream, TEXT, document, each};
 
 /// Who acts, what it does, and to which of a few files, so that steps often meet.
 type Step = (u32, u8, u32);
@@ -29,6 +30,37 @@ fn play(stream: &mut Stream, &(pid, operation, file): &Step) {
         9 => stream.op("create", &format!("{path}/note.txt")),
         _ => stream.exit(),
     };
+}
+
+/// More files than the tracker remembers come between the two halves of each deed.
+#[test]
+fn a_flood_of_harmless_work_does_not_hide_harm() {
+    type Half = fn(&mut Stream, &str, &str);
+    let write_copy: Half = |stream, path, copy| _ = stream.convert(path, copy, RANDOM);
+    let attacks: [(Half, Half); 3] = [
+        (write_copy, |stream, path, _| _ = stream.op("delete", path)),
+        (write_copy, |stream, path, copy| _ = stream.rename(copy, path)),
+        (
+            |stream, path, copy| _ = stream.rename(path, copy),
+            |stream, _, copy| _ = stream.write(copy, RANDOM),
+        ),
+    ];
+    for (index, (first, second)) in attacks.into_iter().enumerate() {
+        let play = |half: Half| each(3, |stream, path, _| half(stream, path, &format!("{path}.x"))).events();
+        let process = play(first)[0].process.clone();
+        let flood = (0..240_000).map(|number| {
+            let (path, change) = (format!("/var/cache/{number}.txt"), Default::default());
+            let op = match number % 4 {
+                0 => Op::Create { path, change },
+                1 => Op::Delete { path, change },
+                _ => Op::Read { path },
+            };
+            Event::operation(process.clone(), None, op)
+        });
+        let mut detector = Detector::new(Settings::default(), "made-up", Coverage::FULL);
+        play(first).into_iter().chain(flood).chain(play(second)).for_each(|event| _ = detector.push(&event));
+        assert_eq!(detector.finish().verdict, Verdict::Ransomware, "attack {index}");
+    }
 }
 
 proptest! {

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use forestall_detect::{Detector, EvidenceKind, Finding, Policy, Settings};
-use forestall_trace::events::Parser;
-use forestall_trace::{Coverage, Event};
+use forestall_trace::{Coverage, Event, events};
 use serde_json::{Value, json};
 
 pub const RANDOM: f64 = 7.99;
@@ -69,8 +68,7 @@ impl Stream {
     }
 
     pub fn events(&self) -> Vec<Event> {
-        let mut parser = Parser::default();
-        self.lines.iter().map(|line| parser.parse(&line.to_string()).unwrap()).collect()
+        self.lines.iter().map(|line| events::parse(&line.to_string()).unwrap()).collect()
     }
 
     /// The findings that a live run prints, and the finding about the whole.

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use forestall_lab::{Dataset, LoadOptions};
-use forestall_model::Model;
 use forestall_model::classifier::{Blend, MhsaLstm};
 use forestall_model::encoder::CallEncoder;
 use forestall_model::kernel::Precision;
+use forestall_model::{Model, Scorer};
 use forestall_trace::{Api, Observation, Sample};
 use serde_json::Value;
 
@@ -102,6 +102,31 @@ fn calls_that_only_cape_logs_change_no_score() {
         *calls = calls.drain(..).zip(&mut padding).flat_map(<[Api; 2]>::from).collect();
     }
     assert_eq!(scores(&Model::embedded(), &test), before);
+}
+
+#[test]
+fn removing_the_named_calls_lowers_a_real_warning_more_than_removing_any_others() {
+    let Some(mut test) = load(XRAN_TEST, false) else { return };
+    let (model, mut warnings, mut explained) = (Model::embedded(), 0, 0);
+    test.retain(|sample| model.assess(&sample.observation).unwrap().score >= 0.5);
+    for sample in &mut test {
+        let mut scorer = Scorer::new(model.clone()).unwrap();
+        calls(sample).iter().for_each(|call| _ = scorer.push(call));
+        scorer.finish();
+        let mut seen: HashSet<Api> = scorer.explain().iter().cloned().collect();
+        let others: Vec<Api> =
+            calls(sample).iter().filter(|&call| seen.insert(call.clone())).cloned().collect();
+        let without = |removed: &[Api]| {
+            let mut rest = sample.clone();
+            calls(&mut rest).retain(|call| !removed.contains(call));
+            model.assess(&rest.observation).unwrap().score
+        };
+        let (named, count) = (without(scorer.explain()), scorer.explain().len());
+        warnings += 1;
+        explained += usize::from(others.chunks_exact(count).all(|others| named < without(others)));
+    }
+    println!("{explained} of {warnings} warnings");
+    assert!(warnings > 300 && explained * 100 >= warnings * 95);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A classifier of classifiers.
 
-use super::{Carry, Classifier, softmax};
+use super::{Carry, Classifier, MhsaLstm, softmax};
 use crate::{Arrays, Encoded, Error, Shape};
 
 const MAX_MEMBERS: usize = 64;
@@ -28,12 +28,26 @@ impl Blend {
         Ok(Blend { members: members.collect::<Result<_, Error>>()? })
     }
 
-    fn combine(&self, answers: &[&Vec<f64>]) -> Vec<f64> {
-        softmax((0..answers[0].len()).map(|class| {
-            let weighted = self.members.iter().zip(answers);
-            weighted.map(|((weight, _), of)| f64::from(*weight) * of[class].max(LEAST_PROBABILITY).ln()).sum()
-        }))
+    /// Blends the answers of the members that are `asked`.
+    fn batch_of(&self, inputs: &[Encoded], asked: impl Fn(&dyn Classifier) -> bool) -> Vec<Vec<f64>> {
+        let members = self.members.iter().filter(|(_, member)| asked(&**member));
+        let mut answers: Vec<_> =
+            members.map(|(weight, member)| (*weight, member.batch(inputs).into_iter())).collect();
+        let next =
+            |_| combine(answers.iter_mut().filter_map(|(weight, answers)| Some((*weight, answers.next()?))));
+        inputs.iter().map(next).collect()
     }
+}
+
+fn combine(answers: impl Iterator<Item = (f32, Vec<f64>)>) -> Vec<f64> {
+    let mut logits = Vec::new();
+    for (weight, probabilities) in answers {
+        logits.resize(probabilities.len(), 0.0);
+        for (logit, probability) in logits.iter_mut().zip(probabilities) {
+            *logit += f64::from(weight) * probability.max(LEAST_PROBABILITY).ln();
+        }
+    }
+    softmax(logits)
 }
 
 impl Classifier for Blend {
@@ -44,15 +58,18 @@ impl Classifier for Blend {
     fn probabilities(&self, input: &Encoded, carry: &mut Carry) -> Vec<f64> {
         let carries = carry.state(|| self.members.iter().map(|_| Carry::default()).collect::<Vec<_>>());
         let members = self.members.iter().zip(carries);
-        let answers: Vec<_> =
-            members.map(|((_, member), carry)| member.probabilities(input, carry)).collect();
-        self.combine(&answers.iter().collect::<Vec<_>>())
+        combine(members.map(|((weight, member), carry)| (*weight, member.probabilities(input, carry))))
     }
 
     fn batch(&self, inputs: &[Encoded]) -> Vec<Vec<f64>> {
-        let answers: Vec<_> = self.members.iter().map(|(_, member)| member.batch(inputs)).collect();
-        let to = |input: usize| answers.iter().map(|answers| &answers[input]).collect::<Vec<_>>();
-        (0..inputs.len()).map(|input| self.combine(&to(input))).collect()
+        self.batch_of(inputs, |_| true)
+    }
+
+    /// Leaves out the network, which takes most of the time and adds least to the answer.
+    fn estimates(&self, inputs: &[Encoded]) -> Vec<Vec<f64>> {
+        let is_quick = |member: &dyn Classifier| member.kind() != MhsaLstm::KIND;
+        let any_is = self.members.iter().any(|(_, member)| is_quick(&**member));
+        self.batch_of(inputs, |member| is_quick(member) || !any_is)
     }
 
     fn save(&self) -> Arrays {

@@ -33,8 +33,30 @@ pub enum Leaves {
     Logits,
 }
 
-/// Stands for the feature of a leaf, whose left child is then its row of values.
+/// In a file, stands for the feature of a leaf, whose left child is then its row of values.
 const LEAF: u32 = u32::MAX;
+
+/// The trees that are walked side by side, so that each one's loads hide the latency of the others'.
+const ABREAST: usize = 8;
+
+/// A node as it is walked. A leaf leads to itself, so that a step needs no branch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Fork {
+    feature: u32,
+    /// The bits of a split's threshold, or a leaf's row of values.
+    payload: u32,
+    children: [u32; 2],
+}
+
+impl Fork {
+    fn leaf(at: u32, row: u32) -> Fork {
+        Fork { feature: 0, payload: row, children: [at; 2] }
+    }
+
+    fn split(feature: u32, threshold: f32, children: [u32; 2]) -> Fork {
+        Fork { feature, payload: threshold.to_bits(), children }
+    }
+}
 
 /// An ensemble of trees in flat arrays.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,9 +64,7 @@ pub struct Trees {
     leaves: Leaves,
     outputs: usize,
     roots: Vec<u32>,
-    /// The feature, the left child and the right child.
-    nodes: Vec<[u32; 3]>,
-    thresholds: Vec<f32>,
+    forks: Vec<Fork>,
     values: Vec<f32>,
     /// Every feature that is asked about is below this.
     width: usize,
@@ -55,24 +75,23 @@ impl Trees {
 
     /// An ensemble without trees, whose leaves will have `outputs` values each.
     pub fn new(leaves: Leaves, outputs: usize) -> Trees {
-        Trees { leaves, outputs, roots: vec![], nodes: vec![], thresholds: vec![], values: vec![], width: 0 }
+        Trees { leaves, outputs, roots: vec![], forks: vec![], values: vec![], width: 1 }
     }
 
     /// Adds a tree whose root is its first node.
     pub fn push(&mut self, tree: impl IntoIterator<Item = Node>) {
-        let root = self.nodes.len() as u32;
+        let root = self.forks.len() as u32;
         self.roots.push(root);
         for node in tree {
             match node {
                 Node::Split { feature, threshold, left, right } => {
-                    self.nodes.push([feature, root + left, root + right]);
-                    self.thresholds.push(threshold);
+                    self.forks.push(Fork::split(feature, threshold, [root + left, root + right]));
                     self.width = self.width.max(feature as usize + 1);
                 }
                 Node::Leaf(values) => {
                     assert_eq!(values.len(), self.outputs, "a leaf has a value for each output");
-                    self.nodes.push([LEAF, (self.values.len() / self.outputs) as u32, 0]);
-                    self.thresholds.push(0.0);
+                    self.forks
+                        .push(Fork::leaf(self.forks.len() as u32, (self.values.len() / self.outputs) as u32));
                     self.values.extend(values);
                 }
             }
@@ -99,26 +118,28 @@ impl Trees {
             });
             Error::check(sound, "a node points outside its tree")?;
         }
-        let asked = nodes.iter().filter(|node| node[0] != LEAF);
-        Ok(Trees {
-            leaves,
-            outputs,
-            roots: roots.into(),
-            nodes: nodes.into(),
-            thresholds: thresholds.into(),
-            values: values.into(),
-            width: asked.map(|node| node[0] as usize + 1).max().unwrap_or(0),
-        })
+        let fork = |((&[feature, left, right], &threshold), at): ((&[u32; 3], &f32), u32)| match feature {
+            LEAF => Fork::leaf(at, left),
+            _ => Fork::split(feature, threshold, [left, right]),
+        };
+        let forks: Vec<Fork> = nodes.iter().zip(thresholds).zip(0..).map(fork).collect();
+        let width = forks.iter().fold(1, |width, fork| width.max(fork.feature as usize + 1));
+        Ok(Trees { leaves, outputs, roots: roots.into(), forks, values: values.into(), width })
     }
 
-    fn leaf(&self, root: u32, row: &[f32]) -> &[f32] {
-        let mut at = root as usize;
+    /// The leaves that a row reaches from the roots.
+    fn descend(&self, mut places: [u32; ABREAST], row: &[f32]) -> [u32; ABREAST] {
         loop {
-            let [feature, left, right] = self.nodes[at];
-            if feature == LEAF {
-                return &self.values[left as usize * self.outputs..][..self.outputs];
+            let mut moved = 0;
+            for at in &mut places {
+                let fork = &self.forks[*at as usize];
+                let next =
+                    fork.children[usize::from(row[fork.feature as usize] > f32::from_bits(fork.payload))];
+                moved |= next ^ std::mem::replace(at, next);
             }
-            at = if row[feature as usize] <= self.thresholds[at] { left } else { right } as usize;
+            if moved == 0 {
+                return places;
+            }
         }
     }
 }
@@ -134,8 +155,12 @@ impl Classifier for Trees {
             row[feature as usize] = value;
         }
         let mut sums = vec![0.0; self.outputs];
-        for &root in &self.roots {
-            sums.iter_mut().zip(self.leaf(root, &row)).for_each(|(sum, &value)| *sum += f64::from(value));
+        for roots in self.roots.chunks(ABREAST) {
+            let leaves = self.descend(std::array::from_fn(|lane| roots[lane.min(roots.len() - 1)]), &row);
+            for &leaf in &leaves[..roots.len()] {
+                let values = &self.values[self.forks[leaf as usize].payload as usize * self.outputs..];
+                sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += f64::from(value));
+            }
         }
         match self.leaves {
             Leaves::Probabilities => sums.iter().map(|sum| sum / self.roots.len() as f64).collect(),
@@ -144,11 +169,16 @@ impl Classifier for Trees {
     }
 
     fn save(&self) -> Arrays {
+        let stored = |(&Fork { feature, payload, children: [left, right] }, at)| match left == at {
+            true => ([LEAF, payload, 0], 0.0),
+            false => ([feature, left, right], f32::from_bits(payload)),
+        };
+        let (nodes, thresholds): (Vec<[u32; 3]>, Vec<f32>) = self.forks.iter().zip(0..).map(stored).unzip();
         let mut arrays = Arrays::default();
         arrays.put_json("leaves", &self.leaves);
         arrays.put("roots", &[self.roots.len()], self.roots.as_slice());
-        arrays.put("nodes", &[self.nodes.len(), 3], self.nodes.as_flattened());
-        arrays.put("thresholds", &[self.nodes.len()], self.thresholds.as_slice());
+        arrays.put("nodes", &[nodes.len(), 3], nodes.as_flattened());
+        arrays.put("thresholds", &[nodes.len()], thresholds);
         arrays.put("values", &[self.values.len() / self.outputs, self.outputs], self.values.as_slice());
         arrays
     }
@@ -160,17 +190,17 @@ mod tests {
 
     const SHAPE: Shape = Shape { tokens: 0, features: 4 };
 
-    fn stump(left: u32) -> Trees {
+    fn stump() -> Trees {
         let mut trees = Trees::new(Leaves::Probabilities, 2);
         trees.push([Node::Leaf(vec![0.5, 0.5])]);
-        let split = Node::Split { feature: 2, threshold: 1.0, left, right: 2 };
+        let split = Node::Split { feature: 2, threshold: 1.0, left: 1, right: 2 };
         trees.push([split, Node::Leaf(vec![1.0, 0.0]), Node::Leaf(vec![0.0, 1.0])]);
         trees
     }
 
     #[test]
     fn a_reloaded_forest_averages_its_leaves() {
-        let trees = Trees::load(&stump(1).save(), SHAPE, 2).unwrap();
+        let trees = Trees::load(&stump().save(), SHAPE, 2).unwrap();
         let inputs = [vec![], vec![(2, 1.0)], vec![(2, 1.5), (3, 9.0)]];
         let answers = trees.batch(&inputs.map(|features| Encoded { steps: vec![], features }));
         assert_eq!(answers, [[0.75, 0.25], [0.75, 0.25], [0.25, 0.75]]);
@@ -178,6 +208,8 @@ mod tests {
 
     #[test]
     fn a_tree_that_loops_is_refused() {
-        assert!(matches!(Trees::load(&stump(0).save(), SHAPE, 2), Err(Error::Damaged(_))));
+        let mut arrays = stump().save();
+        arrays.put("nodes", &[4, 3], [LEAF, 0, 0, 2, 1, 3, LEAF, 1, 0, LEAF, 2, 0]);
+        assert!(matches!(Trees::load(&arrays, SHAPE, 2), Err(Error::Damaged(_))));
     }
 }

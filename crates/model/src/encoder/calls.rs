@@ -1,9 +1,11 @@
 //! Call sequences as tokens and as counts of n-grams.
 
+use std::cell::RefCell;
+
 use foldhash::HashMap;
 use forestall_trace::{Api, Row};
 
-use super::{Encoded, Encoder, Shape, Token};
+use super::{Encoded, Encoder, Shape, Token, without};
 use crate::{Arrays, Error};
 
 /// The most calls in an n-gram.
@@ -85,27 +87,40 @@ impl Encoder for CallEncoder {
     }
 
     fn encode_calls(&self, tokens: &[Token]) -> Encoded {
-        // A bit for each feature that occurs lists them in order without a sort.
-        let (mut counts, mut occurs) =
-            (vec![0u16; self.grams.len()], vec![0u64; self.grams.len().div_ceil(64)]);
-        for end in 1..=tokens.len() {
-            let mut key = 0;
-            for (back, &token) in tokens[..end].iter().rev().take(MAX_GRAM).enumerate() {
-                key |= u64::from(token + 1) << (back as u32 * Token::BITS);
-                let Some(&feature) = self.features.get(&key) else { break };
-                counts[feature as usize] = counts[feature as usize].saturating_add(1);
-                occurs[feature as usize / 64] |= 1 << (feature % 64);
+        let mut encoded = Encoded::default();
+        self.extend_calls(&mut encoded, tokens);
+        encoded
+    }
+
+    fn extend_calls(&self, Encoded { steps, features }: &mut Encoded, tokens: &[Token]) {
+        TALLY.with_borrow_mut(|tally| {
+            tally.hold(self.grams.len());
+            features.drain(..).for_each(|(feature, count)| tally.add(feature, count));
+            let with = |run: u64, token: &Token| run << Token::BITS | u64::from(token + 1);
+            let mut run = steps[steps.len().saturating_sub(MAX_GRAM)..].iter().fold(0, with);
+            for (token, read) in tokens.iter().zip(1..).skip(steps.len()) {
+                run = with(run, token);
+                for length in 1..=read.min(MAX_GRAM as u32) {
+                    let gram = run & u64::MAX >> (u64::BITS - length * Token::BITS);
+                    let Some(&feature) = self.features.get(&gram) else { break };
+                    tally.add(feature, 1.0);
+                }
             }
-        }
-        let mut features = Vec::with_capacity(tokens.len());
-        for (first, mut bits) in (0u32..).step_by(64).zip(occurs) {
-            while bits != 0 {
-                let feature = first + bits.trailing_zeros();
-                features.push((feature, counts[feature as usize].into()));
-                bits &= bits - 1;
-            }
-        }
-        Encoded { steps: tokens.into(), features }
+            tally.drain_into(features);
+        });
+        steps.extend(&tokens[steps.len()..]);
+    }
+
+    /// Drops the n-grams that hold the call. Those that its neighbours would form are not added.
+    fn leave_out(&self, tokens: &[Token], calls: &[Token]) -> Vec<Encoded> {
+        let features = self.encode_calls(tokens).features;
+        let grams: Vec<Gram> = features.iter().map(|&(feature, _)| self.grams[feature as usize]).collect();
+        let variant = |&call: &Token| {
+            let (mut rest, mut grams) = (features.clone(), grams.iter());
+            rest.retain(|_| grams.next().is_some_and(|gram| !gram.contains(&(call + 1))));
+            Encoded { steps: without(tokens, call), features: rest }
+        };
+        calls.iter().map(variant).collect()
     }
 
     fn encode_row(&self, _: &Row) -> Result<Encoded, Error> {
@@ -117,6 +132,41 @@ impl Encoder for CallEncoder {
         arrays.put_json("calls", &self.calls.iter().map(Api::spelling).collect::<Vec<_>>());
         arrays.put("grams", &[self.grams.len(), MAX_GRAM], self.grams.as_flattened());
         arrays
+    }
+}
+
+thread_local! {
+    /// Reused, since clearing a count for every n-gram would take longer than counting those that occur.
+    static TALLY: RefCell<Tally> = RefCell::default();
+}
+
+/// Counts by feature, all zero between uses. A bit for each that occurs lists them in order without a sort.
+#[derive(Default)]
+struct Tally {
+    counts: Vec<f32>,
+    occurs: Vec<u64>,
+}
+
+impl Tally {
+    fn hold(&mut self, features: usize) {
+        self.counts.resize(features, 0.0);
+        self.occurs.resize(features.div_ceil(64), 0);
+    }
+
+    fn add(&mut self, feature: u32, count: f32) {
+        self.counts[feature as usize] += count;
+        self.occurs[feature as usize / 64] |= 1 << (feature % 64);
+    }
+
+    fn drain_into(&mut self, features: &mut Vec<(u32, f32)>) {
+        features.reserve_exact(self.occurs.iter().map(|bits| bits.count_ones() as usize).sum());
+        for (first, bits) in (0u32..).step_by(64).zip(&mut self.occurs) {
+            while *bits != 0 {
+                let feature = first + bits.trailing_zeros();
+                features.push((feature, std::mem::take(&mut self.counts[feature as usize])));
+                *bits &= *bits - 1;
+            }
+        }
     }
 }
 

@@ -60,11 +60,27 @@ pub trait Encoder: Any + Send + Sync {
     /// Encodes the first calls of a process, given as this encoder's tokens.
     fn encode_calls(&self, tokens: &[Token]) -> Encoded;
 
+    /// Brings what [`encode_calls`](Self::encode_calls) gave for the start of `tokens` up to their end.
+    fn extend_calls(&self, encoded: &mut Encoded, tokens: &[Token]) {
+        *encoded = self.encode_calls(tokens);
+    }
+
+    /// For each of `calls`, about what `tokens` would be encoded as without it.
+    fn leave_out(&self, tokens: &[Token], calls: &[Token]) -> Vec<Encoded> {
+        calls.iter().map(|&call| self.encode_calls(&without(tokens, call))).collect()
+    }
+
     /// Encodes a table row.
     fn encode_row(&self, row: &Row) -> Result<Encoded, Error>;
 
     /// Everything needed to load it again.
     fn save(&self) -> Arrays;
+}
+
+fn without(tokens: &[Token], call: Token) -> Vec<Token> {
+    let mut rest = tokens.to_vec();
+    rest.retain(|&token| token != call);
+    rest
 }
 
 impl dyn Encoder {

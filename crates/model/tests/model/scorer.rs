@@ -51,7 +51,7 @@ fn neither_unknown_calls_nor_calls_past_the_window_count() {
 fn removing_the_named_calls_lowers_the_score_more_than_removing_others() {
     for seed in 0..10 {
         let calls = made_up_calls(seed, 300);
-        let named = stream(&calls).0.explain();
+        let named = stream(&calls).0.explain().to_vec();
         assert!((1..=5).contains(&named.len()));
         let without = |removed: &[Api]| {
             score(&Vec::from_iter(calls.iter().filter(|call| !removed.contains(call)).cloned()))

@@ -12,10 +12,10 @@ pub(super) enum History {
 }
 
 impl History {
-    pub(super) fn new(precision: Precision) -> History {
+    pub(super) fn new(precision: Precision, capacity: usize) -> History {
         match precision {
-            Precision::F32 => History::F32(Vec::new()),
-            Precision::Int8 => History::Int8(Vec::new()),
+            Precision::F32 => History::F32(Vec::with_capacity(capacity)),
+            Precision::Int8 => History::Int8(Vec::with_capacity(capacity)),
         }
     }
 

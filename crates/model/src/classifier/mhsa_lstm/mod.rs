@@ -105,9 +105,9 @@ impl MhsaLstm {
         runs.map(|&token| token.into()).collect()
     }
 
-    /// The trail of a sequence that has not begun.
-    pub fn start(&self) -> Trail {
-        Trail { state: State::new(self.units), history: History::new(self.precision) }
+    /// The trail of a sequence that has not begun, with room for so many steps.
+    pub fn start(&self, steps: usize) -> Trail {
+        Trail { state: State::new(self.units), history: History::new(self.precision, steps * self.units) }
     }
 
     /// Takes more steps in each trail, given as rows of a table of projected inputs.
@@ -163,13 +163,13 @@ impl Classifier for MhsaLstm {
     }
 
     fn probabilities(&self, input: &Encoded, carry: &mut Carry) -> Vec<f64> {
-        let trail = carry.state(|| self.start());
+        let trail = carry.state(|| self.start(0));
         self.classify(std::slice::from_mut(trail), std::slice::from_ref(input)).remove(0)
     }
 
     fn batch(&self, inputs: &[Encoded]) -> Vec<Vec<f64>> {
         let classify = |inputs: &[Encoded]| {
-            self.classify(&mut inputs.iter().map(|_| self.start()).collect::<Vec<_>>(), inputs)
+            self.classify(&mut inputs.iter().map(|_| self.start(0)).collect::<Vec<_>>(), inputs)
         };
         inputs.chunks(BATCH).flat_map(classify).collect()
     }
