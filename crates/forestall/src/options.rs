@@ -65,6 +65,10 @@ pub struct ThreadsArg {
 }
 
 impl ThreadsArg {
+    pub fn count(&self) -> usize {
+        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
     /// Sizes the thread pool. Call it before any work.
     pub fn apply(&self) -> anyhow::Result<()> {
         if let Some(threads) = self.threads {

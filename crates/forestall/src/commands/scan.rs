@@ -39,7 +39,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.threads.apply()?;
-    let scanner = Scanner { settings: args.detector.settings()?, first: args.first, pid: args.pid };
+    let sequential = args.threads.count() == 1;
+    let scanner =
+        Scanner { settings: args.detector.settings()?, first: args.first, pid: args.pid, sequential };
     args.html.as_deref().map(check_page).transpose()?;
     let mut triage = Triage::default();
     let mut printer = Printer::batch(args.output.format);

@@ -27,7 +27,7 @@ pub struct Args {
     /// The largest body, in mebibytes
     #[arg(long, value_name = "MIB", default_value_t = 512, value_parser = value_parser!(u64).range(1..=65536))]
     max_body: u64,
-    /// Scans to run at once; other uploads wait on disk [default: one a core]
+    /// Scans to run at once; other uploads wait [default: one a core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     #[command(flatten)]

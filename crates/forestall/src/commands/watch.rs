@@ -83,7 +83,10 @@ fn skip(name: &str, error: &Error, skipped: &mut u64) {
 
 fn account(name: &str, skipped: u64, events: u64, printer: &mut Printer) -> io::Result<()> {
     if skipped > 0 && events == 0 {
-        printer.failure(&Failure::new(name, format_args!("none of its {skipped} lines is an event")))?;
+        printer.failure(&Failure::new(
+            name,
+            format_args!("none of its {skipped} lines is an event; a report or dataset is for `scan`"),
+        ))?;
     } else if skipped > 0 {
         output::warning(format_args!("{name}: {skipped} bad lines skipped, {events} events read"));
     }

@@ -1,11 +1,11 @@
 //! One finding, as an analyst would attach it to a ticket.
 
-use forestall_detect::{Evidence, Finding, Point, ProcessSummary, Verdict};
+use forestall_detect::{Evidence, Finding, Point, ProcessSummary, Verdict, counted};
 use maud::{Markup, html};
 
 use super::timeline;
 use crate::output::inert;
-use crate::output::text::{actor, files, floored};
+use crate::output::text::{actor, floored};
 
 /// Harmed paths that show before the rest are unfolded.
 const SHOWN_PATHS: usize = 8;
@@ -56,13 +56,17 @@ fn figures(finding: &Finding) -> Markup {
         Some(Point { event: None, .. }) => figure(label, "Raised".into(), "the input has no order".into()),
         Some(Point { event: Some(event), seconds, files_harmed, .. }) => {
             let seconds = seconds.map(|seconds| format!("{seconds:.1} s in, ")).unwrap_or_default();
-            figure(label, format!("Event {event}"), format!("{seconds}{} harmed", files(*files_harmed)))
+            figure(
+                label,
+                format!("Event {event}"),
+                format!("{seconds}{} harmed", counted(*files_harmed, "file")),
+            )
         }
     };
     html! {
         ul .figures {
             (figure("Risk", finding.risk.level.to_string(), format!("{} of 100", finding.risk.score)))
-            (figure("Score", finding.score.map_or("None".into(), floored), format!("from {} events", finding.events)))
+            (figure("Score", finding.score.map_or("None".into(), floored), format!("from {}", counted(finding.events, "event"))))
             (rise("Warning", &finding.warning))
             (rise("Alarm", &finding.alarm))
             (figure("Files harmed", finding.files_harmed.to_string(), String::new()))
@@ -142,7 +146,7 @@ fn harmed(finding: &Finding) -> Markup {
     let content = html! {
         (list(shown))
         @if !folded.is_empty() { details { summary { (folded.len()) " more" } (list(folded)) } }
-        @if unlisted > 0 { p .muted { "And " (files(unlisted)) " whose names were not kept." } }
+        @if unlisted > 0 { p .muted { "And " (counted(unlisted, "file")) " whose names were not kept." } }
     };
     card("Files harmed", shown.is_empty(), content)
 }

@@ -8,7 +8,8 @@ use maud::{Markup, html};
 use super::finding::{badge, view};
 use super::scripted_shell;
 use crate::output::inert;
-use crate::output::text::{Tally, WORST_FIRST, floored};
+use crate::output::tally::Tally;
+use crate::output::text::floored;
 
 /// The table's rows, and how many of them lead to a view. A browser cannot show a page of every size.
 const MAX_ROWS: usize = 5000;
@@ -24,18 +25,15 @@ pub struct Triage {
 
 impl Triage {
     pub fn add(&mut self, outcome: Outcome) {
+        self.tally.add(&outcome);
         match outcome {
             Ok(finding) => {
-                self.tally.verdicts[finding.verdict as usize] += 1;
                 self.findings.push(finding);
                 if self.findings.len() == 2 * MAX_ROWS {
                     self.rank();
                 }
             }
-            Err(failure) => {
-                self.tally.failures += 1;
-                self.failures.extend((self.failures.len() < MAX_VIEWS).then_some(failure));
-            }
+            Err(failure) => self.failures.extend((self.failures.len() < MAX_VIEWS).then_some(failure)),
         }
     }
 
@@ -60,7 +58,7 @@ impl Triage {
     }
 
     fn batch(&self) -> Markup {
-        let judged: u64 = self.tally.verdicts.iter().sum();
+        let judged = self.tally.judged();
         let headings = [("Verdict", false), ("Input", false), ("Process", false), ("Why", false)]
             .into_iter()
             .chain(["Score", "Risk", "At event", "Second", "Harmed"].map(|heading| (heading, true)));
@@ -68,8 +66,8 @@ impl Triage {
             .triage #triage {
                 h1 { "Triage of " (judged) " traces" }
                 ul .figures {
-                    @for verdict in WORST_FIRST {
-                        li class=(verdict) { span { (verdict) } strong { (self.tally.verdicts[verdict as usize]) } }
+                    @for (verdict, count) in self.tally.by_verdict() {
+                        li class=(verdict) { span { (verdict) } strong { (count) } }
                     }
                     li { span { "unreadable" } strong { (self.tally.failures) } }
                 }
@@ -108,12 +106,11 @@ impl Triage {
 }
 
 fn row(index: usize, finding: &Finding) -> Markup {
-    let point = finding.alarm.as_ref().or(finding.warning.as_ref());
+    let point = finding.turning_point();
     let process = inert(finding.process.as_deref().unwrap_or_default());
     let name = html! {
         (inert(&finding.source))
-        // A dataset's rows share their file's name.
-        @if let Some(id) = finding.id.as_ref().filter(|_| finding.processes.is_empty() && finding.events > 0) { " " (inert(id)) }
+        @if let Some(id) = finding.row_id() { " " (inert(id)) }
     };
     html! { tr {
         td data-key=(finding.verdict as usize) { (badge(finding.verdict)) }

@@ -4,10 +4,11 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
-use forestall_detect::{Failure, Finding, Outcome, Verdict};
+use forestall_detect::{Failure, Finding, Outcome};
 use jiff::Timestamp;
 
-use super::text::{Palette, Tally};
+use super::tally::Tally;
+use super::text::Palette;
 use super::{ocsf, write_json};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -65,7 +66,7 @@ impl Printer {
     }
 
     pub fn finding(&mut self, finding: &Finding) -> io::Result<()> {
-        self.tally.verdicts[finding.verdict as usize] += 1;
+        self.tally.count(finding.verdict);
         if finding.skipped > 0 {
             super::warning(format_args!(
                 "{}: unreadable records skipped: {}",
@@ -95,7 +96,7 @@ impl Printer {
         self.out.flush()
     }
 
-    /// Prints what was held back. The code is 1 if anything was flagged, else 2 if anything went unjudged.
+    /// Prints what was held back.
     pub fn finish(mut self) -> io::Result<ExitCode> {
         match &self.layout {
             Layout::Undecided(Some(only)) => self.palette.block(&mut self.out, only)?,
@@ -103,10 +104,7 @@ impl Printer {
             Layout::Undecided(None) | Layout::Live => {}
         }
         self.flush()?;
-        let count = |verdict: Verdict| self.tally.verdicts[verdict as usize];
-        let flagged = count(Verdict::Ransomware) + count(Verdict::Suspicious) > 0;
-        let unjudged = count(Verdict::Insufficient) + self.tally.failures > 0;
-        Ok(ExitCode::from(if flagged { 1 } else { 2 * u8::from(unjudged) }))
+        Ok(self.tally.exit_code().into())
     }
 
     fn text(&mut self, finding: &Finding) -> io::Result<()> {

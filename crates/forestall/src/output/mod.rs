@@ -4,6 +4,7 @@ pub mod evaluation;
 pub mod findings;
 pub mod ocsf;
 pub mod tables;
+pub mod tally;
 pub mod text;
 
 use std::borrow::Cow;
@@ -52,7 +53,9 @@ impl Formatter for InertJson {
         writer: &mut W,
         mut fragment: &str,
     ) -> io::Result<()> {
-        while let Some((at, active)) = fragment.char_indices().find(|&(_, c)| is_active(c)) {
+        // Nearly all text is printable ASCII, which is far quicker to tell by the byte.
+        let is_plain = fragment.bytes().fold(true, |all, byte| all & (byte < 0x7f));
+        while !is_plain && let Some((at, active)) = fragment.char_indices().find(|&(_, c)| is_active(c)) {
             write!(writer, "{}\\u{:04x}", &fragment[..at], u32::from(active))?;
             fragment = &fragment[at + active.len_utf8()..];
         }

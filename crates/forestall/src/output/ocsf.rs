@@ -75,7 +75,7 @@ pub fn event(finding: &Finding, now: Timestamp) -> Value {
 /// The same finding always has the same id, so that a SIEM can drop a second scan of one trace.
 fn uid(finding: &Finding) -> String {
     let digest = Sha256::digest(json!(finding).to_string());
-    digest[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&digest[..16])
 }
 
 /// Widening alone would print 0.96 as 0.9599999785423279.

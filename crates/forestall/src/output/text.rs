@@ -3,23 +3,14 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use forestall_detect::{Finding, Point, Verdict};
+use forestall_detect::{Finding, Point, Verdict, counted};
 use forestall_model::forecast::Forecast;
 
 use super::inert;
+use super::tally::Tally;
 
 /// Items of a list that a block shows before it counts the rest.
 const SHOWN: usize = 5;
-
-pub const WORST_FIRST: [Verdict; 4] =
-    [Verdict::Ransomware, Verdict::Suspicious, Verdict::NotDetected, Verdict::Insufficient];
-
-/// How many findings of each verdict there were, and how many inputs failed.
-#[derive(Default)]
-pub struct Tally {
-    pub verdicts: [u64; WORST_FIRST.len()],
-    pub failures: u64,
-}
 
 /// Writes findings, in colour or not.
 pub struct Palette {
@@ -32,7 +23,7 @@ impl Palette {
         let verdict = finding.verdict.to_string().to_uppercase();
         writeln!(out, "{style}{verdict}{style:#}  {bold}{}{bold:#}", inert(&finding.source))?;
 
-        let mut score = format!("{} events", finding.events);
+        let mut score = counted(finding.events, "event");
         if let Some(value) = finding.score {
             score = format!("{}, from {score}", floored(value));
         }
@@ -60,7 +51,7 @@ impl Palette {
         self.field(out, "Next", finding.forecast.iter().flat_map(outlook))?;
         if finding.files_harmed > 0 {
             let paths = abridged(finding.harmed_paths.iter().cloned(), finding.files_harmed as usize);
-            self.field(out, "Harmed", [files(finding.files_harmed)].into_iter().chain(paths))?;
+            self.field(out, "Harmed", [counted(finding.files_harmed, "file")].into_iter().chain(paths))?;
         }
         self.field(out, "Extensions", abridged(finding.extensions.iter().map(|name| format!(".{name}")), 0))?;
         self.field(out, "Others", abridged(others, finding.actors.len()))?;
@@ -77,11 +68,9 @@ impl Palette {
     }
 
     pub fn row(&self, out: &mut impl Write, finding: &Finding) -> io::Result<()> {
-        let point = finding.alarm.as_ref().or(finding.warning.as_ref());
+        let point = finding.turning_point();
         let cell = |text: Option<String>| text.unwrap_or_else(|| "-".into());
         let style = self.verdict(finding.verdict);
-        // A report's id is a long hash that says less than its file's name. A row has only its id.
-        let row_id = finding.id.as_ref().filter(|_| finding.processes.is_empty() && finding.events > 0);
         writeln!(
             out,
             "{style}{:<12}{style:#}  {:>5}  {:>8}  {:>7}  {:>6}  {:<18}  {}{}",
@@ -98,20 +87,18 @@ impl Palette {
                     .or(finding.evidence.first().map(|evidence| evidence.kind.to_string()))
             ),
             inert(&finding.source),
-            row_id.map(|id| format!(" {}", inert(id))).unwrap_or_default(),
+            finding.row_id().map(|id| format!(" {}", inert(id))).unwrap_or_default(),
         )
     }
 
     pub fn totals(&self, out: &mut impl Write, tally: &Tally) -> io::Result<()> {
-        let counts = WORST_FIRST.iter().map(|&verdict| (tally.verdicts[verdict as usize], verdict));
-        let parts = counts.filter(|(count, _)| *count > 0).map(|(count, verdict)| {
+        let parts = tally.by_verdict().into_iter().filter(|(_, count)| *count > 0).map(|(verdict, count)| {
             let style = self.verdict(verdict);
             format!("{style}{count} {verdict}{style:#}")
         });
         let failed =
             if tally.failures > 0 { format!("; {} unreadable", tally.failures) } else { String::new() };
-        let judged: u64 = tally.verdicts.iter().sum();
-        writeln!(out, "\n{judged} judged: {}{failed}", parts.collect::<Vec<_>>().join(", "))
+        writeln!(out, "\n{} judged: {}{failed}", tally.judged(), parts.collect::<Vec<_>>().join(", "))
     }
 
     /// A label beside its lines, or nothing if there are none.
@@ -151,10 +138,6 @@ pub fn actor(pid: u32, name: &Option<String>) -> String {
     name.as_ref().map_or_else(|| format!("pid {pid}"), |name| format!("{name} (pid {pid})"))
 }
 
-pub fn files(count: u64) -> String {
-    format!("{count} file{}", if count == 1 { "" } else { "s" })
-}
-
 /// The behaviours that are not unlikely, or else the likeliest.
 fn outlook(forecast: &Forecast) -> impl Iterator<Item = String> {
     let shown = forecast.behaviours.iter().filter(|chance| !chance.is_unlikely()).count().max(1);
@@ -163,7 +146,7 @@ fn outlook(forecast: &Forecast) -> impl Iterator<Item = String> {
 
 fn place(point: &Point) -> Option<String> {
     let seconds = point.seconds.map(|seconds| format!(", {seconds:.1} s in")).unwrap_or_default();
-    Some(format!("at event {}{seconds}, with {} harmed", point.event?, files(point.files_harmed)))
+    Some(format!("at event {}{seconds}, with {} harmed", point.event?, counted(point.files_harmed, "file")))
 }
 
 fn abridged(items: impl Iterator<Item = String>, total: usize) -> impl Iterator<Item = String> {

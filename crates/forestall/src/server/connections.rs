@@ -14,11 +14,11 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-/// Each also holds its upload's file open, and a process is commonly allowed 1,024 in all.
+/// Each may also hold its upload's file open, and a process is commonly allowed 1,024 in all.
 const MAX_CONNECTIONS: usize = 400;
 /// Further clients wait in the kernel's queue.
 const BACKLOG: u32 = 2048;
-const BUFFER_BYTES: usize = 64 << 10;
+const BUFFER_BYTES: usize = 128 << 10;
 /// For a request's head, which also ends an idle connection.
 const HEAD_TIME: Duration = Duration::from_secs(20);
 /// Ends a connection whose client does not take its answers.

@@ -10,7 +10,7 @@ use axum::response::IntoResponse;
 use forestall_detect::Outcome;
 
 use super::Server;
-use crate::output::text::{Tally, WORST_FIRST};
+use crate::output::tally::Tally;
 
 const BUCKET_SECONDS: [f64; 8] = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, f64::INFINITY];
 
@@ -48,10 +48,7 @@ impl Metrics {
     }
 
     pub(super) fn judged(&self, outcome: &Outcome) {
-        match outcome {
-            Ok(finding) => self.counts().tally.verdicts[finding.verdict as usize] += 1,
-            Err(_) => self.counts().tally.failures += 1,
-        }
+        self.counts().tally.add(outcome);
     }
 
     pub(super) fn scanned(&self, bytes: u64, time: Duration) {
@@ -71,8 +68,8 @@ impl Metrics {
 pub(super) async fn handle(State(server): State<Arc<Server>>) -> impl IntoResponse {
     let counts = server.metrics.counts();
     let plain = |value: u64| vec![format!(" {value}")];
-    let verdicts = WORST_FIRST
-        .map(|verdict| format!("{{verdict=\"{verdict}\"}} {}", counts.tally.verdicts[verdict as usize]));
+    let verdicts =
+        counts.tally.by_verdict().map(|(verdict, count)| format!("{{verdict=\"{verdict}\"}} {count}"));
     let responses = counts.responses.iter().map(|(code, count)| format!("{{code=\"{code}\"}} {count}"));
     let buckets = BUCKET_SECONDS.iter().zip(counts.buckets).map(|(bound, count)| {
         format!("_bucket{{le=\"{}\"}} {count}", bound.to_string().replace("inf", "+Inf"))

@@ -28,7 +28,7 @@ pub struct Options {
     /// What clients must present. Without one, only this machine is served.
     pub token: Option<String>,
     pub max_body_bytes: u64,
-    /// Scans that run at once. Other uploads wait on disk.
+    /// Scans that run at once. Other uploads wait.
     pub scans: usize,
 }
 
@@ -37,6 +37,8 @@ struct Server {
     scanning: Arc<Semaphore>,
     /// A permit for each kibibyte of disk that waiting uploads may take.
     spool: Arc<Semaphore>,
+    /// The same for memory.
+    memory: Arc<Semaphore>,
     metrics: Metrics,
 }
 
@@ -44,6 +46,7 @@ pub fn router(options: Options) -> Router {
     let server = Arc::new(Server {
         scanning: Semaphore::new(options.scans).into(),
         spool: Semaphore::new(upload::spool_permits(options.max_body_bytes)).into(),
+        memory: Semaphore::new(upload::MEMORY_PERMITS).into(),
         metrics: Metrics::default(),
         options,
     });

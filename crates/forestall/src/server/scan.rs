@@ -70,7 +70,7 @@ fn scan(
     let (mut lines, mut triage) = (Vec::new(), Triage::default());
     let (mut outcomes, mut is_judged) = (0, false);
     let name = name.as_deref().map_or("upload", |name| &name[..name.floor_char_boundary(255)]);
-    server.options.scanner.scan_reader(name, &mut upload.file, |outcome| {
+    server.options.scanner.scan_reader(name, upload.reader()?, |outcome| {
         server.metrics.judged(&outcome);
         outcomes += 1;
         is_judged |= outcome.is_ok();

@@ -3,9 +3,13 @@
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{ChildStdin, Command, Stdio};
 
 use serde_json::Value;
+pub use skip::skip;
+
+#[path = "../support/skip.rs"]
+mod skip;
 
 /// What a run printed, and its exit code.
 pub struct Ran {
@@ -34,16 +38,23 @@ pub fn run(args: impl IntoIterator<Item: AsRef<OsStr>>) -> Ran {
 }
 
 pub fn run_with_input(args: impl IntoIterator<Item: AsRef<OsStr>>, input: &[u8]) -> Ran {
+    finish(&mut forestall(args), |mut stdin| stdin.write_all(input))
+}
+
+/// Runs a command to its end, while `feed` writes its standard input.
+pub fn finish(command: &mut Command, feed: impl FnOnce(ChildStdin) -> std::io::Result<()> + Send) -> Ran {
     let mut child =
-        forestall(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut stdin = child.stdin.take().unwrap();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let stdin = child.stdin.take().unwrap();
     let output = std::thread::scope(|scope| {
         // The program may stop reading early, as when it refuses the input.
-        scope.spawn(move || stdin.write_all(input));
+        scope.spawn(move || feed(stdin));
         child.wait_with_output().unwrap()
     });
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    let stderr = text(output.stderr);
+    let code = output.status.code().unwrap_or_else(|| panic!("{}: {stderr}", output.status));
+    Ran { code, stdout: text(output.stdout), stderr }
 }
 
 pub fn root() -> PathBuf {
@@ -57,14 +68,4 @@ pub fn data(path: &str) -> Option<String> {
         return None;
     };
     Some(root().join(folder).join(path).to_str().unwrap().to_owned())
-}
-
-/// Says that the running test is skipped, past the harness's capture of `eprintln!`.
-pub fn skip(reason: &str) {
-    writeln!(
-        std::io::stderr().lock(),
-        "SKIPPED {}: {reason}",
-        std::thread::current().name().unwrap_or("test")
-    )
-    .unwrap();
 }
