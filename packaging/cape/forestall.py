@@ -29,7 +29,7 @@ class Forestall(Report):  # type: ignore[misc]
             name = f"analysis {results.get('info', {}).get('id')}"
             model = forestall.Model(self.options.get("model") or None)
             # The other sections are large, and can hold objects that JSON cannot.
-            report = {"CAPE": {}, "behavior": results.get("behavior", {}), "target": results.get("target")}
+            report = {"behavior": results.get("behavior", {}), "target": results.get("target")}
             results["forestall"] = forestall.scan(
                 report, name=name, model=model, config=self.options.get("config") or None
             )

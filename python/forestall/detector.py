@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from forestall import _native
 from forestall.findings import Finding
-from forestall.scanning import Path, to_json
+from forestall.scanning import Path
 
 
 class Detector:
@@ -21,7 +21,7 @@ class Detector:
 
         A bad event raises `ValueError` and changes nothing.
         """
-        risen = self._native.push(event if isinstance(event, str) else to_json(event))
+        risen = self._native.push(event)
         return cast(Finding, json.loads(risen)) if risen else None
 
     def finish(self) -> Finding:

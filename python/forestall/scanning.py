@@ -71,22 +71,9 @@ def scan_all(
     elif isinstance(source, bytes | bytearray | memoryview):
         outcomes = scanner.scan_bytes(name, bytes(source))
     elif isinstance(source, Mapping):
-        outcomes = scanner.scan_bytes(name, to_json(source).encode())
+        outcomes = scanner.scan_parsed(name, source)
     elif hasattr(source, "read"):
         outcomes = scanner.scan_file(name, source)
     else:
         raise TypeError(f"cannot scan {type(source).__name__}: give a path, bytes, a binary file or a parsed report")
     return cast(list[Finding | Failure], json.loads(outcomes))
-
-
-def to_json(parsed: Mapping[str, Any]) -> str:
-    """JSON as a sandbox would write it. Until it does, its results hold bytes, dates and sets."""
-    return json.dumps(parsed, default=_plain, skipkeys=True)
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, bytes):
-        return value.decode("latin-1")
-    if isinstance(value, Mapping):
-        return dict(value)
-    return list(value) if isinstance(value, set | frozenset) else str(value)

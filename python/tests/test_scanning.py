@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import threading
+import types
 
 import pytest
 
@@ -17,6 +18,19 @@ def test_every_kind_of_source_gives_the_command_lines_finding(examples, command_
     assert expected["verdict"] == "ransomware"
     for source in [path, str(path), contents, gzip.compress(contents), io.BytesIO(contents), json.loads(contents)]:
         assert forestall.scan(source, name=str(path)) == expected
+
+
+def test_a_parsed_report_may_hold_what_json_cannot(examples):
+    report = json.loads((examples / "encryptor.json").read_bytes())
+    expected = forestall.scan(report)
+    for process in report["behavior"]["processes"]:
+        process["calls"] = tuple(types.MappingProxyType(call) for call in process["calls"])
+        process["process_name"] = process["process_name"].encode()
+    report["odd"] = {(1, 2): 3, "set": {1}, "big": 2**80, "nan": float("nan"), "half": "\ud800", "path": examples}
+    assert forestall.scan(report) == expected
+    report["odd"] = report
+    with pytest.raises(ValueError, match="nesting"):
+        forestall.scan(report)
 
 
 def test_real_reports_give_the_command_lines_findings(real_data, command_line):

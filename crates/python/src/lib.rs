@@ -1,6 +1,7 @@
 //! The native half of the Python package. Findings cross as the JSON that the command line prints.
 
 mod detector;
+mod parsed;
 mod scanner;
 
 use std::path::PathBuf;

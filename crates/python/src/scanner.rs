@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use rayon::ThreadPoolBuilder;
 
+use crate::parsed::to_json;
 use crate::{Model, invalid, settings};
 
 #[pyclass(frozen)]
@@ -26,7 +27,12 @@ impl Scanner {
         pid: Option<u32>,
         threads: Option<usize>,
     ) -> PyResult<Scanner> {
-        let scanner = forestall_detect::Scanner { settings: settings(model, config)?, first, pid };
+        let scanner = forestall_detect::Scanner {
+            settings: settings(model, config)?,
+            first,
+            pid,
+            sequential: threads == Some(1),
+        };
         Ok(Scanner { scanner, threads: threads.unwrap_or(0) })
     }
 
@@ -46,6 +52,10 @@ impl Scanner {
         self.collect(py, |outcomes| self.scanner.scan_reader(name, bytes, |outcome| outcomes.push(outcome)))
     }
 
+    fn scan_parsed(&self, py: Python, name: &str, report: &Bound<PyAny>) -> PyResult<String> {
+        self.scan_bytes(py, name, to_json(report)?.as_bytes())
+    }
+
     fn scan_file(&self, py: Python, name: &str, file: Py<PyAny>) -> PyResult<String> {
         // Large reads, because each one has to wait for the GIL.
         let file = BufReader::with_capacity(1 << 20, FileObject(file));
@@ -57,10 +67,14 @@ impl Scanner {
     /// Runs a scan and returns its outcomes as a JSON array.
     fn collect(&self, py: Python, scan: impl FnOnce(&mut Vec<Outcome>) + Send) -> PyResult<String> {
         py.detach(|| {
-            // A pool of its own, because a global one would hang in a process that `multiprocessing` forks.
-            let pool = ThreadPoolBuilder::new().num_threads(self.threads).build().map_err(invalid)?;
             let mut outcomes = Vec::new();
-            pool.install(|| scan(&mut outcomes));
+            if self.scanner.sequential {
+                scan(&mut outcomes);
+            } else {
+                // A pool of its own, because a global one would hang in a process that `multiprocessing` forks.
+                let pool = ThreadPoolBuilder::new().num_threads(self.threads).build().map_err(invalid)?;
+                pool.install(|| scan(&mut outcomes));
+            }
             let json = |outcome: &Outcome| {
                 outcome.as_ref().map_or_else(serde_json::to_string, serde_json::to_string)
             };
