@@ -4,13 +4,12 @@ The network has the paper's size: 200 steps of 25 dense inputs, an LSTM of 128, 
 Weights and inputs are random. Each figure is the fastest pass over 64 windows, in alternating rounds.
 """
 
-import argparse
 import json
 import logging
+import os
 import subprocess
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from safetensors.numpy import save_file
 
-from bench.measure import ROOT, one_core
+from bench.measure import ROOT, Timing, one_core
 
 STEPS, INPUTS, UNITS, HEADS, DENSE, WINDOWS = 200, 25, 128, 4, 50, 64
 PART = UNITS // HEADS
@@ -125,6 +124,8 @@ def run_ours(program: Path, file: Path, precision: str, batch: int) -> tuple[flo
 
 
 def build() -> Path:
+    if given := os.environ.get("FORESTALL_NETWORK_BIN"):
+        return Path(given)
     command = ["cargo", "build", "--release", "--example", "network", "--message-format", "json"]
     messages = subprocess.check_output(command, cwd=ROOT).splitlines()
     return Path(next(filter(None, (json.loads(line).get("executable") for line in messages))))
@@ -145,31 +146,20 @@ def contenders(program: Path, folder: Path) -> dict[str, Contender]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--program", type=Path, help="the `network` example, if it is already built")
-    program = parser.parse_args().program or build()
+def timings(scratch: Path) -> Iterator[Timing]:
+    runs = contenders(build(), scratch)
     single: dict[str, float] = {}
     batched: dict[str, float] = {}
-    errors: dict[str, float] = {}
-    with one_core(), tempfile.TemporaryDirectory() as folder:
-        runs = contenders(program, Path(folder))
+    with one_core():
         _, reference = runs["ONNX Runtime f32, stock"](1)
         for name, run in [*runs.items()] * ROUNDS:
             for batch in (1, *(OUR_BATCHES if name.startswith("Forestall") else PEER_BATCHES)):
                 seconds, answers = run(batch)
                 times = single if batch == 1 else batched
                 times[name] = min(seconds, times.get(name, seconds))
-                errors[name] = max(errors.get(name, 0), float(np.abs(answers - reference).max()))
-                if errors[name] > (0.05 if "int8" in name else 1e-4):
-                    raise SystemExit(f"{name} is off by {errors[name]}: it does not compute the same network")
-    print(f"{'':28}{'One window, ms':>16}{'Windows/s, batched':>20}{'Largest error':>15}")
-    for name in runs:
-        print(f"{name:28}{single[name] * 1e3:16.3f}{1 / batched[name]:20,.0f}{errors[name]:15.1e}")
+                error = float(np.abs(answers - reference).max())
+                if error > (0.05 if "int8" in name else 1e-4):
+                    raise SystemExit(f"{name} is off by {error}: it does not compute the same network")
     for peer, ours in zip(list(runs)[:2], list(runs)[2:], strict=True):
-        ratios = single[peer] / single[ours], batched[peer] / batched[ours]
-        print(f"{ours} against {peer}: {ratios[0]:.2f} times as fast singly, {ratios[1]:.2f} batched")
-
-
-if __name__ == "__main__":
-    main()
+        for name, times in [("One window", single), ("A window of a batch", batched)]:
+            yield Timing(f"network, {ours.split()[1]}", "library", name, times[ours], None, peer, times[peer])
