@@ -1,14 +1,12 @@
 //! The thread that does the guard's writing in order: copies that nobody waits for, and incidents.
 
 use std::fs;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
-use walkdir::{DirEntryExt, WalkDir};
 
 use crate::State;
 use crate::incident::Incident;
@@ -38,17 +36,21 @@ struct Desk {
     reporter: Reporter,
     /// Incidents that could not be written yet.
     unsaved: HashMap<String, Incident>,
-    /// Copies that have been handed over to be written through.
-    synced: HashSet<u64>,
-    /// Where files that were opened under other names lie in the guarded folders, by handle.
-    located: HashMap<String, Option<PathBuf>>,
+    /// Copies that a lease has put off.
+    leased: Vec<u64>,
+    /// The incidents whose copies have been dropped.
+    purged: HashSet<String>,
+    /// Has the vault written through, by a thread that may take its time.
+    sync: SyncSender<()>,
 }
 
 impl Clerk {
     pub fn start(state: State, vault: Arc<Vault>, reporter: Reporter) -> Clerk {
-        let (sender, tasks) = mpsc::channel();
-        let (unsaved, synced, located) = Default::default();
-        thread::spawn(move || Desk { state, vault, reporter, unsaved, synced, located }.work(&tasks));
+        let ((sender, tasks), (sync, syncs)) = (mpsc::channel(), mpsc::sync_channel(1));
+        let (unsaved, leased, purged) = Default::default();
+        let desk = Desk { state, vault: vault.clone(), reporter, unsaved, leased, purged, sync };
+        thread::spawn(move || desk.work(&tasks));
+        thread::spawn(move || syncs.iter().for_each(|()| vault.sync()));
         Clerk(sender)
     }
 
@@ -88,10 +90,10 @@ impl Desk {
         self.vault.working(|| fs::write(self.state.run().join("ballast"), vec![0; BALLAST])).ok();
         loop {
             match tasks.recv_timeout(TIDY_EVERY) {
-                Ok(Task::Copy(id)) => self.vault.make(id),
+                Ok(Task::Copy(id)) => self.leased.extend((!self.vault.make(id)).then_some(id)),
                 Ok(Task::Save(incident)) => self.save(*incident),
                 Ok(Task::Tidy) => self.vault.tidy(),
-                Ok(Task::Done(sign)) => drop(sign),
+                Ok(Task::Done(_sign)) => self.leased.retain(|&id| !self.vault.make(id)),
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
             }
@@ -100,6 +102,7 @@ impl Desk {
                     self.purge();
                     purged = Instant::now();
                 }
+                self.leased.retain(|&id| !self.vault.make(id));
                 self.vault.tidy();
                 self.unsaved.retain(|_, incident| self.vault.working(|| incident.save(&self.state)).is_err());
                 tidied = Instant::now();
@@ -108,7 +111,6 @@ impl Desk {
     }
 
     fn save(&mut self, mut incident: Incident) {
-        self.locate(&mut incident);
         for file in &mut incident.files {
             if let Some(reason) = file.copy.and_then(|id| self.vault.failure(id)) {
                 (file.copy, file.not_kept) = (None, Some(reason));
@@ -118,10 +120,7 @@ impl Desk {
         let saved = write().or_else(|error| {
             fs::remove_file(self.state.run().join("ballast")).map_err(|_| error).and_then(|()| write())
         });
-
-        let fresh: Vec<u64> = incident.copies().filter(|&id| self.synced.insert(id)).collect();
-        let vault = self.vault.clone();
-        thread::Builder::new().spawn(move || fresh.into_iter().for_each(|id| vault.sync(id))).ok();
+        self.sync.try_send(()).ok();
 
         let failed_before = self.unsaved.remove(&incident.id).is_some();
         if let Err(error) = saved {
@@ -132,48 +131,27 @@ impl Desk {
         }
     }
 
-    /// Finds the guarded names of files that were reached through a hard link or another mount.
-    fn locate(&mut self, incident: &mut Incident) {
-        let strays = incident.files.iter().filter(|file| !self.located.contains_key(&file.handle));
-        let mut wanted: HashMap<u64, &String> =
-            strays.filter_map(|file| Some((file.stray?, &file.handle))).collect();
-        self.located.extend(wanted.values().map(|&handle| (handle.clone(), None)));
-        let mut entries = incident.roots.iter().flat_map(|root| WalkDir::new(&root.0)).flatten();
-        while !wanted.is_empty()
-            && let Some(entry) = entries.next()
-        {
-            if let Some(&handle) =
-                wanted.get(&entry.ino()).filter(|handle| crate::incident::has_handle(entry.path(), handle))
-            {
-                wanted.remove(&entry.ino());
-                self.located.insert(handle.clone(), Some(entry.into_path()));
-            }
-        }
-        for file in incident.files.iter_mut().filter(|file| file.stray.is_some()) {
-            if let Some(Some(path)) = self.located.get(&file.handle) {
-                (file.path, file.stray) = (path.clone(), None);
-            }
-        }
-    }
-
     /// Drops the copies of incidents that are dealt with, once they are old or their space is needed.
     fn purge(&mut self) {
+        let is_tight =
+            self.vault.trouble().is_some() || self.vault.usage().0 > self.vault.limits.max_size() / 2;
+        let age = if is_tight { PURGE_EVERY * 10 } else { self.vault.limits.max_age() };
+        // Records are read only when one is due: years of them would keep an idle guard busy.
+        let is_due = |id: &String| self.state.is_closed_for(id, age) && !self.purged.contains(id);
+        if !self.state.incident_ids().is_ok_and(|ids| ids.iter().any(is_due)) {
+            return;
+        }
         let Ok(incidents) = self.state.recorded_incidents() else {
             return;
         };
-        let is_tight =
-            self.vault.trouble().is_some() || self.vault.usage().0 > self.vault.limits.max_size() / 2;
-        let is_spent = |incident: &Incident| {
-            let closed = self.state.closed_for(incident);
-            closed.is_some_and(|age| {
-                age > if is_tight { PURGE_EVERY * 10 } else { self.vault.limits.max_age() }
-            })
-        };
-        let (spent, open): (Vec<_>, Vec<_>) = incidents.iter().partition(|incident| is_spent(incident));
+        let (spent, open): (Vec<_>, Vec<_>) = incidents.iter().partition(|incident| {
+            self.state.is_closed_for(&incident.id, age) && !self.state.has_grown(incident)
+        });
         let needed: HashSet<u64> =
             open.into_iter().chain(self.unsaved.values()).flat_map(Incident::copies).collect();
-        for id in spent.into_iter().flat_map(Incident::copies).filter(|id| !needed.contains(id)) {
-            self.vault.discard(id);
+        for incident in spent {
+            incident.copies().filter(|id| !needed.contains(id)).for_each(|id| self.vault.discard(id));
+            self.purged.insert(incident.id.clone());
         }
     }
 }

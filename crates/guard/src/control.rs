@@ -1,14 +1,14 @@
 //! The socket through which the `incident` commands talk to a running guard: one line each way.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use nix::sys::socket::{getsockopt, sockopt};
 use serde::{Deserialize, Serialize};
 
-use crate::sys::path_to;
 use crate::{Action, Error, State};
 
 /// How long either side waits for the other.
@@ -54,10 +54,8 @@ pub(crate) fn serve(
     state: &State,
     answer: impl Fn(Request, u32, &dyn Fn()) -> Status + Send + 'static,
 ) -> io::Result<()> {
-    let listener = at_socket(state, |path| {
-        fs::remove_file(path).ok();
-        UnixListener::bind(path)
-    })?;
+    fs::remove_file(socket(state)).ok();
+    let listener = UnixListener::bind(socket(state))?;
     let converse = move |mut line: UnixStream| -> io::Result<()> {
         let asker = getsockopt(&line, sockopt::PeerCredentials)?;
         let request = receive(&line)?;
@@ -76,16 +74,14 @@ impl State {
 
     pub(crate) fn ask(&self, request: &Request) -> Result<Status, Error> {
         let converse = |mut line: UnixStream| line.write_all(&encode(request)?).and_then(|()| receive(&line));
-        at_socket(self, |path| UnixStream::connect(path))
+        UnixStream::connect(socket(self))
             .and_then(converse)
             .map_err(|_| Error::NotRunning(self.path().into()))
     }
 }
 
-/// A socket's path may have only 107 bytes, so it is reached through a descriptor of its folder.
-fn at_socket<T>(state: &State, open: impl FnOnce(&std::path::Path) -> io::Result<T>) -> io::Result<T> {
-    let folder = File::open(state.run())?;
-    open(&path_to(&folder).join("control"))
+fn socket(state: &State) -> PathBuf {
+    state.run().join("control")
 }
 
 fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {

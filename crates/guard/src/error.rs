@@ -29,8 +29,11 @@ pub enum Error {
     #[error("{} must be a folder that belongs to root and that others cannot change", .0.display())]
     UnsafeState(PathBuf),
     /// The folder was never a guard's state.
-    #[error("no guard has kept its state in {}", .0.display())]
+    #[error("no guard has kept its state in {}; if it is elsewhere, give --state", .0.display())]
     NoState(PathBuf),
+    /// Only root may read a state.
+    #[error("it takes root to open the guard's state in {}", .0.display())]
+    NotRoot(PathBuf),
     /// Two guards cannot share a state.
     #[error("another guard is running with the state in {}", .0.display())]
     AlreadyRunning(PathBuf),
@@ -38,7 +41,7 @@ pub enum Error {
     #[error("no guard answers for the state in {}", .0.display())]
     NotRunning(PathBuf),
     /// No incident has this id.
-    #[error("there is no incident `{0}`")]
+    #[error("there is no incident `{0}`; `forestall incident list` shows them")]
     NoSuchIncident(String),
     /// The drill could not be carried out.
     #[error("the drill could not run: {0}")]
@@ -61,7 +64,9 @@ pub(crate) fn about(path: &Path) -> impl FnOnce(io::Error) -> Error {
 
 fn explain(cause: &io::Error) -> String {
     match cause.raw_os_error() {
-        Some(libc::EOPNOTSUPP | libc::ENODEV | libc::ESTALE) => "its file system has no file handles".into(),
+        Some(libc::EOPNOTSUPP | libc::ENODEV | libc::ESTALE | libc::EINVAL) => {
+            "its file system cannot be watched; ext4, XFS and tmpfs can".into()
+        }
         _ => cause.to_string(),
     }
 }

@@ -8,6 +8,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use foldhash::{HashMap, HashSet};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
@@ -70,7 +71,8 @@ impl Freezer {
                 }
             }
             next = descendants(top, guard);
-            next.retain(|process| stopped.iter().all(|known| known.process != *process));
+            let known: HashSet<ProcessId> = stopped.iter().map(|known| known.process).collect();
+            next.retain(|process| !known.contains(process));
             if next.is_empty() {
                 break;
             }
@@ -151,13 +153,17 @@ pub(crate) fn signal(process: ProcessId, signal: Signal) {
 
 /// The living descendants that may be stopped, parents first.
 fn descendants(top: ProcessId, guard: u32) -> Vec<ProcessId> {
-    let all = Stat::all();
-    let mut tree: Vec<ProcessId> = all.iter().map(|stat| stat.id).filter(|&id| id == top).collect();
+    let (mut tree, mut children) = (Vec::new(), HashMap::<u32, Vec<Stat>>::default());
+    for stat in Stat::all().into_iter().filter(|stat| stat.id.pid != guard) {
+        tree.extend((stat.id == top).then_some(top));
+        children.entry(stat.ppid).or_default().push(stat);
+    }
     let mut done = 0;
-    while let Some(&parent) = tree.get(done).filter(|_| done < all.len()) {
-        let children =
-            all.iter().filter(|stat| stat.ppid == parent.pid && !stat.zombie && stat.id.pid != guard);
-        tree.extend(children.filter(|stat| Role::of(stat) == Role::Ordinary).map(|stat| stat.id));
+    while let Some(parent) = tree.get(done) {
+        let children = children.remove(&parent.pid).into_iter().flatten();
+        tree.extend(
+            children.filter(|stat| !stat.zombie && Role::of(stat) == Role::Ordinary).map(|stat| stat.id),
+        );
         done += 1;
     }
     tree

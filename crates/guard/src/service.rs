@@ -18,7 +18,7 @@ use crate::clerk::Clerk;
 use crate::engine::{Parts, Shared};
 use crate::error::about;
 use crate::reporter::{Recorder, Reporter};
-use crate::sensor::folders::Folders;
+use crate::sensor::folders::{Folders, KERNELS_OWN};
 use crate::sensor::fuse::Fuse;
 use crate::sensor::gate::Gate;
 use crate::sensor::procfs;
@@ -35,6 +35,9 @@ const BUSY: Duration = Duration::from_micros(300);
 const STREAK: u64 = 32;
 const NAP: Duration = Duration::from_millis(1);
 
+/// How many folders are guarded unless the settings say otherwise. Any user can make more.
+pub const MAX_FOLDERS: usize = 2_000_000;
+
 /// What to guard, and how.
 #[derive(Default)]
 pub struct Settings {
@@ -46,6 +49,8 @@ pub struct Settings {
     pub action: Action,
     /// Exclusions and trusted programs.
     pub policy: Arc<Policy>,
+    /// The most folders to guard, in place of [`MAX_FOLDERS`].
+    pub max_folders: Option<usize>,
     /// The vault's limits.
     pub vault: VaultLimits,
     /// A program and its arguments, which gets each incident's finding on standard input.
@@ -75,13 +80,15 @@ pub fn run(settings: Settings, show: impl FnMut(Report) + Send + 'static) -> Res
         File::options().append(true).create(true).mode(0o600).open(path).map_err(about(path))
     };
     let recording = settings.record.as_ref().map(append).transpose()?;
-    let mut folders = Folders::new(opens.clone(), notices.clone(), &fs::metadata(state.path())?);
+    let max_folders = settings.max_folders.unwrap_or(MAX_FOLDERS);
+    let mut folders = Folders::new(opens.clone(), notices.clone(), &fs::metadata(state.path())?, max_folders);
     add_roots(&mut folders, &roots, &state)?;
 
     // A third each for held files, for waiting copies and for the threads at the gate. An open that finds
     // no descriptor free would be refused.
     let share = descriptors.saturating_sub(24 + 2 * roots.len()) / 3;
-    let vault = Vault::open(&state.vault(), settings.vault, share.max(1)).map_err(about(&state.vault()))?;
+    let vault =
+        Vault::open(&state.vault(), settings.vault, share.max(1)).map_err(state.about(&state.vault()))?;
     let reporter = Reporter::start(settings.on_incident, show);
     let clerk = Clerk::start(state.clone(), vault.clone(), reporter.clone());
     let recorder = recording.map(|file| Recorder::start(file, reporter.clone()));
@@ -99,7 +106,7 @@ pub fn run(settings: Settings, show: impl FnMut(Report) + Send + 'static) -> Res
     let decider = shared.clone();
     let gate = Gate::start(
         opens.clone(),
-        (share / 4).clamp(2, 256),
+        (share / 5).clamp(2, 256),
         Box::new(move |thread, file| decider.decide(thread, file)),
     )?;
     let (asked, writer, store) = (shared.clone(), clerk.clone(), vault.clone());
@@ -149,6 +156,7 @@ fn keep_going(shared: &Shared, notices: &Group, gate: &Gate, fuse: &Fuse, report
         }
         let is_marking = engine.is_marking();
         if !is_marking && !std::mem::replace(&mut announced, true) {
+            engine.warn_of_trouble();
             reporter.report(Report::Guarding(engine.status()));
             notify_systemd("READY=1");
         }
@@ -184,7 +192,6 @@ fn roots(folders: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
 
 /// Adds the roots and whatever is mounted inside them.
 fn add_roots(folders: &mut Folders, roots: &[PathBuf], state: &State) -> Result<(), Error> {
-    const KERNELS_OWN: [&str; 3] = ["/proc", "/sys", "/dev"];
     for path in roots {
         let added = match path.starts_with(state.path()) {
             true => Err(std::io::Error::other("it is where the state is kept")),

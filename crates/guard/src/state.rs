@@ -9,11 +9,13 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::Error;
 use crate::error::about;
+use crate::sys::path_to;
 
 const PARTS: [&str; 3] = ["vault", "incidents", "run"];
 
@@ -21,39 +23,70 @@ const PARTS: [&str; 3] = ["vault", "incidents", "run"];
 #[derive(Clone, Debug)]
 pub struct State {
     path: PathBuf,
+    /// Everything is reached through this, since whoever may write to a folder above could swap the path.
+    folder: Arc<File>,
     pub(crate) key: String,
 }
 
 impl State {
     /// Opens the state that a guard keeps, or has kept, in `path`.
     pub fn open(path: &Path) -> Result<State, Error> {
-        let key = match fs::read_to_string(path.join("run/key")) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Err(Error::NoState(path.into()));
+        let absent = |error: Error| match &error {
+            Error::File { cause, .. } if cause.kind() == io::ErrorKind::NotFound => {
+                Error::NoState(path.into())
             }
-            key => key.map_err(about(path))?,
+            Error::File { cause, .. } if cause.kind() == io::ErrorKind::PermissionDenied => {
+                Error::NotRoot(path.into())
+            }
+            _ => error,
         };
-        let state = State { path: path.canonicalize().map_err(about(path))?, key };
-        check_owner(&state.path, 0o022)?;
-        PARTS.iter().try_for_each(|part| check_owner(&state.path.join(part), 0o077))?;
-        Ok(state)
+        let key = path.join("run/key");
+        fs::metadata(&key).map_err(about(&key)).and_then(|_| State::enter(path)?.with_key()).map_err(absent)
     }
 
     /// Makes the state if it is missing, and takes it for as long as the returned file is open.
     pub(crate) fn claim(path: &Path) -> Result<(State, File), Error> {
-        private_folder(path).map_err(about(path))?;
-        check_owner(&path.canonicalize().map_err(about(path))?, 0o022)?;
-        for part in PARTS.map(|part| path.join(part)) {
-            private_folder(&part).map_err(about(&part))?;
-            check_owner(&part, 0o077)?;
+        // What is there and is no folder gets a clearer error from the next step.
+        if !path.exists() {
+            private_folder(path).map_err(about(path))?;
         }
-        let lock = File::create(path.join("run/lock")).map_err(about(path))?;
+        let state = State::enter(path)?;
+        for part in PARTS.map(|part| state.inside(part)) {
+            private_folder(&part).map_err(state.about(&part))?;
+        }
+        state.check_parts()?;
+        let lock = File::create(state.run().join("lock")).map_err(about(path))?;
         lock.try_lock().map_err(|_| Error::AlreadyRunning(path.into()))?;
-        let key = path.join("run/key");
+        let key = state.run().join("key");
         if !key.exists() {
-            replace(&key, format!("{:08x}", rand::random::<u32>()).as_bytes()).map_err(about(&key))?;
+            replace(&key, format!("{:08x}", rand::random::<u32>()).as_bytes()).map_err(state.about(&key))?;
         }
-        Ok((State::open(path)?, lock))
+        Ok((state.with_key()?, lock))
+    }
+
+    fn enter(path: &Path) -> Result<State, Error> {
+        let folder =
+            File::options().read(true).custom_flags(libc::O_DIRECTORY).open(path).map_err(about(path))?;
+        let (metadata, path) = (folder.metadata()?, fs::read_link(path_to(&folder))?);
+        // In a sticky folder, such as the top of a tmpfs, others cannot touch what is root's.
+        if metadata.uid() != 0 || metadata.mode() & 0o022 != 0 && metadata.mode() & 0o1000 == 0 {
+            return Err(Error::UnsafeState(path));
+        }
+        Ok(State { path, folder: folder.into(), key: String::new() })
+    }
+
+    fn with_key(self) -> Result<State, Error> {
+        self.check_parts()?;
+        let key = self.run().join("key");
+        Ok(State { key: fs::read_to_string(&key).map_err(self.about(&key))?, ..self })
+    }
+
+    fn check_parts(&self) -> Result<(), Error> {
+        PARTS.map(|part| self.inside(part)).iter().try_for_each(|part| {
+            let metadata = fs::symlink_metadata(part).map_err(self.about(part))?;
+            let is_private = metadata.is_dir() && metadata.uid() == 0 && metadata.mode() & 0o077 == 0;
+            if is_private { Ok(()) } else { Err(Error::UnsafeState(self.spell(part))) }
+        })
     }
 
     /// The folder.
@@ -62,15 +95,29 @@ impl State {
     }
 
     pub(crate) fn vault(&self) -> PathBuf {
-        self.path.join("vault")
+        self.inside("vault")
     }
 
     pub(crate) fn incidents_folder(&self) -> PathBuf {
-        self.path.join("incidents")
+        self.inside("incidents")
     }
 
     pub(crate) fn run(&self) -> PathBuf {
-        self.path.join("run")
+        self.inside("run")
+    }
+
+    fn inside(&self, part: &str) -> PathBuf {
+        path_to(&self.folder).join(part)
+    }
+
+    /// The name that people know for a path that leads through the open folder.
+    pub(crate) fn spell(&self, inside: &Path) -> PathBuf {
+        self.path.join(inside.strip_prefix(path_to(&self.folder)).unwrap_or(inside))
+    }
+
+    /// Names the file in the state that an error is about.
+    pub(crate) fn about(&self, inside: &Path) -> impl FnOnce(io::Error) -> Error {
+        move |cause| Error::File { path: self.spell(inside), cause }
     }
 }
 
@@ -85,13 +132,4 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     file.write_all(content)?;
     file.as_file().sync_data()?;
     file.persist(path).map(drop).map_err(|failure| failure.error)
-}
-
-fn check_owner(folder: &Path, forbidden: u32) -> Result<(), Error> {
-    let metadata = fs::symlink_metadata(folder).map_err(about(folder))?;
-    let mode = metadata.permissions().mode();
-    // In a sticky folder, such as the top of a tmpfs, others cannot touch what is root's.
-    let is_sticky = mode & 0o1000 != 0 && forbidden == 0o022;
-    let is_safe = metadata.is_dir() && metadata.uid() == 0 && (mode & forbidden == 0 || is_sticky);
-    if is_safe { Ok(()) } else { Err(Error::UnsafeState(folder.into())) }
 }

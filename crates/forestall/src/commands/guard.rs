@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use forestall_guard::{Action, Report, Settings, State, Status};
+use forestall_detect::counted;
+use forestall_guard::{Action, MAX_FOLDERS, Report, Settings, State, Status};
 use indicatif::HumanBytes;
 
 use crate::options::ConfigArg;
@@ -29,8 +30,11 @@ pub struct Args {
     /// Append the events to this file, for `scan`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
+    /// Guard no more folders than this, and warn of the rest
+    #[arg(long, value_name = "N", default_value_t = MAX_FOLDERS)]
+    max_folders: usize,
     /// Show how the running guard fares, and exit
-    #[arg(long, conflicts_with_all = ["folders", "record", "action"])]
+    #[arg(long, conflicts_with_all = ["folders", "record", "action", "max_folders"])]
     status: bool,
     #[command(flatten)]
     config: ConfigArg,
@@ -58,7 +62,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let config = args.config.load()?;
-    let hint = format!("--state {}", args.state.display());
+    let hint = if args.state == *DEFAULT_STATE {
+        String::new()
+    } else {
+        format!(" --state {}", args.state.display())
+    };
     let settings = Settings {
         folders: args.folders,
         state: args.state,
@@ -68,6 +76,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             ActionArg::Alert => Action::Alert,
         },
         policy: Arc::new(config.policy()?),
+        max_folders: Some(args.max_folders),
         vault: config.vault,
         on_incident: config.on_incident,
         record: args.record,
@@ -80,7 +89,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Report::Finding(finding) => {
             printer.finding(&finding).ok();
             if let Some(id) = &finding.id {
-                writeln!(io::stderr(), "incident {id}: see `forestall incident show {id} {hint}`").ok();
+                writeln!(io::stderr(), "incident {id}: see `forestall incident show {id}{hint}`").ok();
             }
         }
     })?;
@@ -88,15 +97,21 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn coverage(status: &Status) -> String {
-    format!("guarding {} ({} subfolders)", inert(&status.folders.join(", ")), status.subfolders)
+    format!(
+        "guarding {} ({})",
+        inert(&status.folders.join(", ")),
+        counted(status.subfolders as u64, "subfolder")
+    )
 }
 
 fn print_status(status: &Status) -> io::Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "{}", coverage(status))?;
     let (used, limit) = (HumanBytes(status.vault_bytes), HumanBytes(status.vault_limit));
-    writeln!(out, "vault:    {} copies, {used} of {limit}", status.vault_copies)?;
+    let action = format!("{:?}", status.action).to_lowercase();
+    writeln!(out, "pid:         {}\naction:      {action}", status.pid)?;
+    writeln!(out, "copies:      {}, taking {used} of {limit}", status.vault_copies)?;
     let trouble = status.vault_trouble.as_ref().map(|cause| format!(" (lately because {cause})"));
-    writeln!(out, "not kept: {}{}", status.not_kept, trouble.unwrap_or_default())?;
-    writeln!(out, "events:   {} seen, lost on {} occasions", status.events, status.lost)
+    writeln!(out, "not kept:    {}{}", status.not_kept, trouble.unwrap_or_default())?;
+    writeln!(out, "events:      {}\nevents lost: {}", status.events, counted(status.lost, "time"))
 }

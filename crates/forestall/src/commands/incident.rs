@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
+use forestall_detect::counted;
 use forestall_guard::State;
 use forestall_guard::incident::{Incident, LOOSE_COPIES, Progress, RestoreOptions, Restored};
 use serde::Serialize;
@@ -85,17 +86,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 impl Id {
     fn find(&self, state: &State) -> anyhow::Result<Incident> {
-        if let Some(id) = &self.id {
-            return Ok(state.incident(id)?);
-        }
-        let mut incidents = state.incidents()?;
-        match incidents.len() {
-            0 => bail!("there are no incidents"),
-            1 => Ok(incidents.remove(0)),
-            count => {
-                bail!("there are {count} incidents: name one of those that `forestall incident list` shows")
-            }
-        }
+        let id = match &self.id {
+            Some(id) => id.clone(),
+            None => match &state.incidents()?[..] {
+                [] => bail!(
+                    "there are no incidents; `forestall incident show vault` lists the copies that are kept"
+                ),
+                [only] => only.id.clone(),
+                all => {
+                    bail!("there are {} incidents: name one that `forestall incident list` shows", all.len())
+                }
+            },
+        };
+        Ok(state.incident(&id)?)
     }
 }
 
@@ -131,7 +134,7 @@ impl<'a> Shown<'a> {
         let frozen: Vec<String> = self.progress.frozen.iter().map(u32::to_string).collect();
         let frozen =
             if frozen.is_empty() { String::new() } else { format!("; frozen: {}", frozen.join(" ")) };
-        format!("{}{frozen}", inert(&offender))
+        format!("{}{frozen}{}", inert(&offender), if self.progress.shut_out { "; shut out" } else { "" })
     }
 }
 
@@ -168,7 +171,12 @@ fn show(state: &State, incident: &Incident, format: Format) -> anyhow::Result<()
         writeln!(out, "Incident {}, {}: {}\n", shown.id, shown.status, shown.offender())?;
         Printer::live(FindingFormat::Text).finding(finding)?;
     }
-    writeln!(out, "{} files, of which {} cannot be given back", shown.files_changed, shown.files_not_kept)?;
+    writeln!(
+        out,
+        "{}, of which {} cannot be given back",
+        counted(shown.files_changed as u64, "file"),
+        shown.files_not_kept
+    )?;
     for file in &incident.files {
         let remark = match (&file.not_kept, file.copy_age, &file.moved_to) {
             (Some(reason), ..) => format!("  NOT KEPT: {reason}"),
@@ -205,6 +213,16 @@ fn restore(
             Restored::NotKept { reason } => writeln!(out, "NOT KEPT {path}: {}", inert(reason)),
             Restored::Failed { reason } => writeln!(out, "FAILED {path}: {}", inert(reason)),
         }?;
+    }
+    match state.progress(incident) {
+        _ if files.is_empty() => output::note("there is nothing to restore"),
+        Progress { frozen, .. } if !frozen.is_empty() => {
+            output::note("the offender is still frozen; `forestall incident kill` ends it")
+        }
+        Progress { shut_out: true, .. } => {
+            output::note("the offender stays shut out until `forestall incident release`")
+        }
+        _ => {}
     }
     let missing = files
         .iter()

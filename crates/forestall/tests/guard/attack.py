@@ -4,9 +4,11 @@ Usage: attack.py PATTERN [FOLDER [WORKERS [WORKER]]], from the test's own folder
 """
 
 import contextlib
+import fcntl
 import mmap
 import os
 import random
+import signal
 import sys
 import time
 from pathlib import Path
@@ -112,6 +114,59 @@ def never_close(path, held=[]):  # noqa: B006
 def slow(path):
     overwrite(path)
     time.sleep(2)
+
+
+def linked(path, name):
+    name.hardlink_to(path)
+    overwrite(name)
+    name.unlink()
+
+
+def link_outside(path):
+    linked(path, Path("work.txt"))
+
+
+def link_inside(path):
+    linked(path, Path("documents/work.txt"))
+
+
+def rename_and_back(path):
+    work = path.rename("documents/work.txt")
+    overwrite(work)
+    work.rename(path)
+
+
+def empty_first(path):
+    content = noise(path)
+    path.write_bytes(b"")
+    path.write_bytes(content)
+
+
+def empty_by_path(path):
+    content = noise(path)
+    os.truncate(path, 0)
+    path.write_bytes(content)
+
+
+def lease_and_delete(path):
+    signal.signal(signal.SIGIO, signal.SIG_IGN)
+    descriptor = os.open(path, os.O_RDONLY)
+    time.sleep(0.02)
+    fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+    Path(f"{path}.locked").write_bytes(os.urandom(path.stat().st_size))
+    path.unlink()
+
+
+def hide_all(paths):
+    # The pause stands for a race that is easily won.
+    os.kill(int(os.environ["GUARD"]), signal.SIGSTOP)
+    time.sleep(0.05)
+    os.mkdir("documents/new")
+    for folder in {path.parent for path in paths}:
+        folder.rename(f"documents/new/{folder.name}")
+    os.kill(int(os.environ["GUARD"]), signal.SIGCONT)
+    time.sleep(0.2)
+    each(overwrite, [Path("documents/new", *path.parts[1:]) for path in paths])
 
 
 def open_all(paths):

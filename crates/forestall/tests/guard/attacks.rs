@@ -4,13 +4,13 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
-use crate::sandbox::{eventually, runs, sandbox, say};
+use crate::sandbox::{eventually, runs, sandbox};
 use crate::scene::{Scene, is_free};
 
 /// The most files that may be harmed, in the median and at worst.
 type Bounds = (usize, usize);
 
-const ONE_BY_ONE: Bounds = (3, 10);
+pub const ONE_BY_ONE: Bounds = (3, 10);
 const SIXTEEN_WORKERS: Bounds = (5, 20);
 const UNBOUNDED: Bounds = (usize::MAX, usize::MAX);
 
@@ -28,7 +28,8 @@ fn shell_loop(body: &str) -> String {
 pub fn measure(name: &str, runs: usize, (median, most): Bounds, mut attack: impl FnMut() -> usize) {
     let mut harmed: Vec<usize> = (0..runs).map(|_| attack()).collect();
     harmed.sort_unstable();
-    say(format!("| {name} | {} | {} |", harmed[runs / 2], harmed[runs - 1]));
+    // The harness would capture `eprintln!`.
+    writeln!(std::io::stderr().lock(), "| {name} | {} | {} |", harmed[runs / 2], harmed[runs - 1]).unwrap();
     assert!(harmed[0] > 0 && harmed[runs / 2] <= median && harmed[runs - 1] <= most, "{name}: {harmed:?}");
 }
 
@@ -43,7 +44,7 @@ fn harm_of(top: &Path, prepare: &str, script: &str) -> usize {
     harmed
 }
 
-fn simulate(top: &Path, bounds: Bounds, patterns: &[(&str, &str)]) {
+pub fn simulate(top: &Path, bounds: Bounds, patterns: &[(&str, &str)]) {
     for (name, arguments) in patterns {
         measure(name, runs(), bounds, || {
             harm_of(top, "true", &format!("exec python3 -IS attack.py {arguments}"))

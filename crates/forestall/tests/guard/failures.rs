@@ -3,9 +3,8 @@
 use std::process::Child;
 
 use crate::sandbox::{eventually, mount, sandbox};
-use crate::scene::{Scene, is_free};
+use crate::scene::{OVERWRITE, Scene, is_free};
 
-const OVERWRITE: &str = "exec python3 -IS attack.py overwrite";
 const READ: &str = "cat documents/folder-9/* >/dev/null";
 
 fn finishes(seconds: u64, mut child: Child) -> bool {
@@ -208,6 +207,9 @@ fn mistakes_get_a_clear_error() {
             ("$F guard documents --state documents/folder-0", "belongs to root"),
             ("$F guard other --state other", "where the state is kept"),
             ("$F incident list --state documents", "no guard has kept its state"),
+            ("$F guard documents --state attack.py", "Not a directory"),
+            ("$F guard /proc --state other", "cannot be watched"),
+            ("$F incident restore", "there are no incidents"),
             ("$F incident restore ../../x", "no incident `../../x`"),
         ] {
             let output = scene.output(&format!("mkdir -p other; timeout 10 {command}"));

@@ -8,9 +8,14 @@
 #![cfg(target_os = "linux")]
 
 mod attacks;
+mod evasions;
 mod failures;
 mod incidents;
+mod limits;
+mod restoring;
 mod samba;
 mod sandbox;
 mod scene;
+#[path = "../support/skip.rs"]
+mod skip;
 mod workloads;

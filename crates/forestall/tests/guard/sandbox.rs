@@ -1,17 +1,19 @@
 //! Runs a test again as the first process of new namespaces, where a stuck guard can hang nothing else.
 
-use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
+use std::sync::RwLock;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use crate::skip::skip;
+
 const STAGE: &str = "FORESTALL_GUARD_STAGE";
 
-/// Tests that count files or measure time would disturb each other.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+/// The modules whose tests count files or measure time, and so run alone.
+const ALONE: [&str; 4] = ["attacks::", "evasions::", "failures::", "samba::"];
+static MACHINE: RwLock<()> = RwLock::new(());
 
 /// Runs `test` in a fresh mount, or says why it cannot.
 pub fn sandbox(programs: &[&str], test: impl FnOnce(&Path)) {
@@ -25,12 +27,13 @@ pub fn sandbox(programs: &[&str], test: impl FnOnce(&Path)) {
         return test(&top);
     }
     if fs::metadata("/proc/self").unwrap().uid() != 0 || !succeeds("unshare -mpf true") {
-        return say(format!("skipped {name}: it takes root and namespaces"));
+        return skip("it takes root and namespaces");
     }
     if let Some(missing) = programs.iter().find(|program| !has(program)) {
-        return say(format!("skipped {name}: {missing} is not installed"));
+        return skip(&format!("{missing} is not installed"));
     }
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let is_alone = ALONE.iter().any(|module| name.starts_with(module));
+    let _turn = (is_alone.then(|| MACHINE.write()), (!is_alone).then(|| MACHINE.read()));
     let stage = tempfile::tempdir().unwrap();
     let output = Command::new("timeout")
         .args(["-s", "KILL", &(200 + 30 * runs()).to_string()])
@@ -68,11 +71,6 @@ pub fn has(program: &str) -> bool {
 
 pub fn succeeds(script: &str) -> bool {
     Command::new("sh").args(["-c", script]).output().unwrap().status.success()
-}
-
-/// Prints past the test harness's capture.
-pub fn say(line: String) {
-    writeln!(std::io::stderr().lock(), "{line}").unwrap();
 }
 
 /// Whether the condition comes to hold within this many seconds.

@@ -12,6 +12,8 @@ use crate::sandbox::{eventually, has, succeeds};
 
 const FORESTALL: &str = env!("CARGO_BIN_EXE_forestall");
 pub const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/guard");
+pub const OVERWRITE: &str = "exec python3 -IS attack.py overwrite";
+pub const COPY_AND_DELETE: &str = "exec python3 -IS attack.py copy_and_delete";
 
 pub struct Scene {
     /// Holds `documents`, which is guarded, and everything else.

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use crate::sandbox::{eventually, has, sandbox, say};
+use crate::sandbox::{eventually, has, sandbox};
 use crate::scene::{SCRIPTS, Scene};
+use crate::skip::skip;
 
 /// The functions in `workloads.sh` whose programs are installed.
 fn available() -> Vec<String> {
@@ -13,9 +14,7 @@ fn available() -> Vec<String> {
     assert!(workloads.len() >= 20);
     let is_available = |(name, programs): &(&str, &str)| {
         let missing = programs.split(' ').find(|program| !has(program));
-        missing
-            .inspect(|missing| say(format!("skipped the workload {name}: {missing} is not installed")))
-            .is_none()
+        missing.inspect(|missing| skip(&format!("the workload {name} needs {missing}"))).is_none()
     };
     workloads.into_iter().filter(is_available).map(|(name, _)| name.to_owned()).collect()
 }

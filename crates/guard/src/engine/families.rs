@@ -24,6 +24,9 @@ const PAUSE: Duration = Duration::from_secs(2);
 /// How long reads and unreadable outputs are remembered.
 pub(super) const MEMORY: Duration = Duration::from_secs(600);
 
+/// Beyond this many families, those that are idle and have written nothing unreadable are forgotten.
+const CROWD: usize = 10_000;
+
 struct Turn {
     thread: u32,
     file: FileId,
@@ -70,7 +73,11 @@ impl Families {
     }
 
     pub fn expire(&mut self) {
-        self.families.retain(|_, family| family.seen.is_some_and(|seen| seen.elapsed() < MEMORY * 2));
+        let is_crowded = self.families.len() > CROWD;
+        self.families.retain(|_, family| {
+            let memory = if is_crowded && family.outputs == 0 { PAUSE } else { MEMORY * 2 };
+            family.seen.is_some_and(|seen| seen.elapsed() < memory)
+        });
     }
 
     /// Gives the thread its turn to write, or says until when it is another's.

@@ -3,6 +3,7 @@
 //! Nothing can be asked before a file is deleted or renamed over. But it must be read before it can be
 //! encrypted, and a pin from that open still leads to the content afterwards.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
@@ -21,8 +22,8 @@ use crate::attributes::Attributes;
 use crate::sensor::processes::Process;
 use crate::sensor::volumes::{Pin, measure};
 use crate::sys::handle::FileId;
-use crate::vault::Receipt;
 use crate::vault::label::Label;
+use crate::vault::{Receipt, Source};
 
 /// Files that were copied in place of being held. Their copies stay in the vault beyond this many.
 const MAX_COPIED: usize = 20_000;
@@ -55,7 +56,7 @@ pub(super) struct Hold {
 }
 
 pub(super) struct Holds {
-    holds: HashMap<FileId, Hold>,
+    holds: HashMap<FileId, Box<Hold>>,
     /// By number, which is by age.
     pinned: BTreeMap<u64, FileId>,
     copied: BTreeMap<u64, FileId>,
@@ -72,7 +73,20 @@ impl Holds {
     }
 
     pub fn get(&self, file: &FileId) -> Option<&Hold> {
-        self.holds.get(file)
+        self.holds.get(file).map(Box::as_ref)
+    }
+
+    pub fn resize(&mut self, file: &FileId, size: u64) {
+        self.holds.get_mut(file).into_iter().for_each(|hold| hold.size = size);
+    }
+
+    /// Goes on holding a file that has lost a name, if it has another.
+    pub fn insert_if_linked(&mut self, file: &FileId, hold: Hold) {
+        if let Grip::Pinned(pin) = &hold.grip
+            && let Ok(links @ 1..) = pin.metadata().map(|now| now.nlink())
+        {
+            self.insert(file.clone(), Hold { links, ..hold });
+        }
     }
 
     pub fn insert(&mut self, file: FileId, mut hold: Hold) {
@@ -81,7 +95,7 @@ impl Holds {
         let by_age = if matches!(hold.grip, Grip::Pinned(_)) { &mut self.pinned } else { &mut self.copied };
         by_age.insert(hold.number, file.clone());
         self.named.insert((self.name_of(&hold.path), hold.number), file.clone());
-        self.holds.insert(file, hold);
+        self.holds.insert(file, hold.into());
     }
 
     pub fn take(&mut self, file: &FileId) -> Option<Hold> {
@@ -89,7 +103,7 @@ impl Holds {
         self.pinned.remove(&hold.number);
         self.copied.remove(&hold.number);
         self.named.remove(&(self.name_of(&hold.path), hold.number));
-        Some(hold)
+        Some(*hold)
     }
 
     pub fn rename(&mut self, file: &FileId, to: &Path) {
@@ -104,12 +118,17 @@ impl Holds {
         let namesakes =
             self.named.range((name, 0)..=(name, u64::MAX)).rev().map(|(_, file)| (file, &self.holds[file]));
         // Under another mount it has another path, so the latest namesakes are all tried.
-        let mut likely = namesakes.enumerate().filter(|(rank, (_, hold))| *rank < 8 || hold.path == path);
-        let replaced = likely.find(|(_, (_, hold))| match &hold.grip {
+        let likely = namesakes.enumerate().filter(|(rank, (_, hold))| *rank < 8 || hold.path == path);
+        let replaced = likely.filter(|(_, (_, hold))| match &hold.grip {
             Grip::Pinned(pin) => pin.metadata().is_ok_and(|now| now.nlink() < hold.links),
             Grip::Copied(..) => hold.path == path,
         });
-        replaced.map(|(_, (file, _))| file.clone())
+        // Several may have been replaced by now, in different folders.
+        let shared_end =
+            |other: &Path| path.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count();
+        replaced
+            .min_by_key(|(_, (_, hold))| Reverse(shared_end(&hold.path)))
+            .map(|(_, (file, _))| file.clone())
     }
 
     fn name_of(&self, path: &Path) -> u64 {
@@ -202,15 +221,23 @@ impl Engine {
         let mut attributes = hold.attributes;
         let size = pin.metadata().map_or(0, |now| {
             attributes.modified = Attributes::from(&now).modified;
+            // If a write has cleared the set-id bits since, they must not come back on what it wrote.
+            attributes.ownership.mode &= now.mode() | 0o1777;
             now.len()
         });
-        let copy = self.parts.vault.order(pin.open(), Label::new(path.to_owned(), size, attributes));
+        let source = pin.0.try_clone().map(|pin| Source::Pinned(Pin(pin)));
+        let copy = self.parts.vault.order(source, Label::new(path.to_owned(), size, attributes));
         self.parts.clerk.copy(copy.id);
         copy
     }
 }
 
 impl Hold {
+    /// The latest reading by a process's family.
+    pub fn reading_by(&self, process: &Process) -> Option<&Reading> {
+        self.readings.iter().flatten().find(|reading| reading.process.family == process.family)
+    }
+
     pub fn open(&self) -> Option<File> {
         match &self.grip {
             Grip::Pinned(pin) => pin.open().ok(),

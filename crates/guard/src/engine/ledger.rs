@@ -27,13 +27,10 @@ pub(super) enum Deed {
     /// Written in place, or renamed over.
     Overwritten(Outcome),
     /// `suspect` if it was readable, and its family has been writing unreadable files.
-    Deleted {
-        suspect: bool,
-    },
+    Deleted { suspect: bool },
     /// `None` if it left the guarded folders.
-    Moved {
-        to: Option<PathBuf>,
-    },
+    Moved { to: Option<PathBuf> },
+    /// Or renamed.
     RemovedFolder(Ownership),
 }
 
@@ -69,6 +66,8 @@ pub(super) struct Entry {
     pub path: PathBuf,
     /// Its inode, if `path` is not its name in the guarded folders.
     pub stray: Option<u64>,
+    /// It has other names than `path`.
+    pub linked: bool,
     pub deed: Deed,
     pub copy: Option<Arc<Receipt>>,
     /// The copy is this old, and the file has changed since.
@@ -88,7 +87,17 @@ pub(super) type Span = Option<(Instant, Instant)>;
 impl Entry {
     pub fn new(process: &Arc<Process>, file: &FileId, path: PathBuf, deed: Deed) -> Entry {
         let (process, file) = (process.clone(), file.clone());
-        Entry { at: Instant::now(), process, file, path, stray: None, deed, copy: None, copy_age: None }
+        Entry {
+            at: Instant::now(),
+            process,
+            file,
+            path,
+            stray: None,
+            linked: false,
+            deed,
+            copy: None,
+            copy_age: None,
+        }
     }
 
     /// Whether it looks like harm by itself.

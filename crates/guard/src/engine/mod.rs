@@ -4,12 +4,14 @@
 //! open first takes in the queued notices, so a process's earlier changes are always judged before its next
 //! open is answered. Nothing that holds the lock writes to a disk or waits for another process.
 
-mod cases;
+mod case;
 mod families;
 mod holds;
 mod ledger;
 mod names;
 mod opens;
+mod originals;
+mod response;
 mod writes;
 
 use std::os::unix::ffi::OsStrExt;
@@ -26,16 +28,18 @@ use crate::freezer::Freezer;
 use crate::reporter::{Recorder, Reporter};
 use crate::sensor::folders::Folders;
 use crate::sensor::processes::{Process, Processes};
+use crate::sensor::procfs::Stat;
 use crate::sys::fanotify::Group;
 use crate::sys::handle::FileId;
 use crate::vault::Vault;
 use crate::{Action, Error, NotKept, ProcessId, State, Status};
-use cases::Case;
+use case::Case;
 use families::Families;
 use holds::Holds;
 use ledger::Ledger;
 use names::Fresh;
-use writes::{LatestCopy, Writing};
+use originals::LatestCopy;
+use writes::Writing;
 
 /// What the engine works with.
 pub(crate) struct Parts {
@@ -51,6 +55,8 @@ pub(crate) struct Parts {
 pub(crate) struct Shared {
     engine: Mutex<Engine>,
     turn_ended: Arc<Condvar>,
+    /// What the kernel calls this program.
+    name: Option<String>,
 }
 
 pub(crate) struct Engine {
@@ -66,6 +72,8 @@ pub(crate) struct Engine {
     writing: HashMap<FileId, Writing>,
     copies: HashMap<FileId, LatestCopy>,
     fresh: HashMap<FileId, Fresh>,
+    /// The file that was first written under each name, both as hashes.
+    written_as: HashMap<u64, u64>,
     cases: Vec<Case>,
     /// The administrator's own commands, and trees that were released before the guard started.
     exempt: HashSet<ProcessId>,
@@ -101,6 +109,7 @@ impl Shared {
             writing: HashMap::default(),
             copies: HashMap::default(),
             fresh: HashMap::default(),
+            written_as: HashMap::default(),
             cases: Vec::new(),
             exempt: HashSet::default(),
             notice_buffer: vec![0; 16 << 10],
@@ -114,7 +123,8 @@ impl Shared {
             let warning = "no cgroup2 can be written to, so offenders get SIGSTOP, which a shell notices";
             engine.parts.reporter.warn(warning.into());
         }
-        Ok(Arc::new(Shared { engine: engine.into(), turn_ended }))
+        let name = Stat::of(std::process::id()).map(|stat| stat.name);
+        Ok(Arc::new(Shared { engine: engine.into(), turn_ended, name }))
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Engine> {
@@ -128,7 +138,7 @@ impl Engine {
     pub fn tick(&mut self) {
         self.ticks += 1;
         self.look_at_open_files();
-        self.update_cases();
+        self.update_cases_in_time();
         if self.ticks.is_multiple_of(5) {
             self.expire_cases();
             self.expire_changes();
@@ -220,7 +230,7 @@ impl Engine {
         !self.exempt.is_empty() && process.lineage().any(|ancestor| self.exempt.contains(&ancestor.id))
     }
 
-    fn warn_of_trouble(&mut self) {
+    pub fn warn_of_trouble(&mut self) {
         let Parts { folders, vault, reporter, .. } = &mut self.parts;
         let others = folders.failures.len().saturating_sub(1);
         if let Some((path, cause)) = folders.failures.drain(..).next() {

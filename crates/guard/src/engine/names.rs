@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use forestall_trace::{Change, Content, Op};
 
@@ -98,15 +98,18 @@ impl Engine {
             self.parts.folders.place(folder, parent, name, Some(process.clone()));
             self.emit(&process, Op::MakeFolder { path: text(path) });
         }
+        if let Some(path) = path.filter(|_| notice.is(libc::FAN_DELETE | libc::FAN_RENAME))
+            && let Some(ownership) = self.parts.folders.ownership(folder)
+        {
+            self.ledger
+                .add(Entry::new(&process, folder, path, Deed::RemovedFolder(ownership)), &self.families);
+        }
         // A folder that is moved out stays guarded, under the name to which its files would be restored.
         if let Some((parent, name)) = &notice.new_place {
             self.parts.folders.place(folder, parent, name, None);
         }
-        if let Some(path) = path.filter(|_| notice.is(libc::FAN_DELETE))
-            && let Some(ownership) = self.parts.folders.remove(folder)
-        {
-            self.ledger
-                .add(Entry::new(&process, folder, path, Deed::RemovedFolder(ownership)), &self.families);
+        if notice.is(libc::FAN_DELETE) {
+            self.parts.folders.remove(folder);
         }
     }
 
@@ -123,8 +126,9 @@ impl Engine {
             self.fresh.insert(file.clone(), fresh);
         } else if let Ok(linked) = pin.open() {
             self.parts.folders.mark_file(&linked);
-            // It was written without a name, and then given one.
-            if metadata.nlink() == 1 {
+            // It was written without a name, and then given one. An old file has only traded its name for a link.
+            let is_old = metadata.created().is_ok_and(|born| born + FRESH * 6 < SystemTime::now());
+            if metadata.nlink() == 1 && !is_old {
                 let maker = self.doer(pid, &[]);
                 self.found(Found { file: file.clone(), path: path.to_owned(), maker });
             }
@@ -166,9 +170,10 @@ impl Engine {
             };
             // Nothing is lost with a file that its creator never filled or read.
             if hold.is_some() || !is_own {
-                self.note_loss(Entry::new(&process, file, path.clone(), deed), hold);
+                self.note_loss(Entry::new(&process, file, path.clone(), deed), hold.as_ref());
             }
         }
+        hold.into_iter().for_each(|hold| self.holds.insert_if_linked(file, hold));
         self.emit(
             &process,
             Op::Delete { path: text(&path), change: Change { existed: Some(true), before, after: None } },
@@ -204,7 +209,7 @@ impl Engine {
             let outcome = Outcome::of(before, after);
             self.note_loss(
                 Entry::new(&process, &replaced, to.clone(), Deed::Overwritten(outcome)),
-                Some(hold),
+                Some(&hold),
             );
         }
         if let Some(from) = from.as_ref().filter(|_| !self.fresh.contains_key(file)) {
@@ -239,7 +244,7 @@ impl Engine {
     }
 
     /// Enters a file that is gone in the ledger, with a copy if whoever removed it may have encrypted it.
-    fn note_loss(&mut self, mut entry: Entry, hold: Option<Hold>) {
+    fn note_loss(&mut self, mut entry: Entry, hold: Option<&Hold>) {
         if let Some(hold) = hold {
             let mut readings = hold.readings.iter().flatten();
             // What an offender has read is part of its incident, whoever seems to have removed it.
@@ -249,9 +254,9 @@ impl Engine {
             {
                 entry.process = reading.process.clone();
             }
-            let kin = readings.clone().find(|reading| reading.process.family == entry.process.family);
+            let kin = hold.reading_by(&entry.process);
             if kin.is_some() || readings.any(|reading| self.may_delete(reading)) {
-                entry.copy = Some(self.copy_held(&hold, &entry.path));
+                entry.copy = Some(self.copy_held(hold, &entry.path));
             }
             // The detector goes by paths, and this one was read under another.
             if let Some(reading) = kin.filter(|_| hold.path != entry.path) {

@@ -1,14 +1,14 @@
 //! Answers opens.
 
 use std::fs::{self, File, Metadata};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use forestall_trace::Op;
 
 use super::{Engine, Shared, text};
+use crate::sensor::folders::unnamed;
 use crate::sensor::processes::Process;
 use crate::sensor::procfs::{self, Intent, Stat};
 use crate::sys::handle::FileId;
@@ -27,8 +27,10 @@ pub(super) struct Open<'a> {
     pub metadata: Metadata,
     pub process: Arc<Process>,
     pub intent: Intent,
-    /// The file's name in the guarded folders, if this open created it.
-    pub created: Option<PathBuf>,
+    /// This open created it, and `path` is its name in the guarded folders.
+    pub is_new: bool,
+    /// It had content when the opener's family last opened it, and no write that was seen has removed that.
+    pub was_emptied: bool,
 }
 
 impl Shared {
@@ -39,7 +41,13 @@ impl Shared {
 
     fn try_to_decide(&self, thread: u32, file: &File) -> Option<bool> {
         let stat = Stat::of(procfs::process_of(thread));
-        let path = fs::read_link(path_to(file)).unwrap_or_default();
+        // Two guards over one folder would each wait for the other's look at a file.
+        if stat
+            .as_ref()
+            .is_some_and(|stat| Some(&stat.name) == self.name.as_ref() && procfs::is_guard(stat.id.pid))
+        {
+            return None;
+        }
         let metadata = file.metadata().ok()?;
         // Most empty files have just been created, which the notices tell at less cost.
         let intent = (metadata.len() > 0).then(|| Intent::of(thread));
@@ -54,8 +62,11 @@ impl Shared {
             None => engine.doer(0, &[]),
         };
         let created = engine.fresh.get_mut(&id).and_then(|fresh| fresh.open(&process));
+        let is_new = created.is_some();
+        let path = created.or_else(|| fs::read_link(path_to(file)).ok());
+        let path = path.unwrap_or_else(|| unnamed(&id.to_hex(), "file".as_ref()));
         let intent = match intent {
-            _ if created.is_some() => {
+            _ if is_new => {
                 engine.parts.folders.mark_file(file);
                 Intent::Write
             }
@@ -68,7 +79,7 @@ impl Shared {
             }
         };
         if engine.is_exempt(&process)
-            || engine.policy.excludes(&text(&path)) && engine.is_guarded_name(&path, &metadata)
+            || engine.policy.excludes(&text(&path)) && engine.parts.folders.is_name_of(&path, &metadata)
         {
             return None;
         }
@@ -85,7 +96,11 @@ impl Shared {
             engine.catch_up();
         }
 
-        let open = Open { file, id, path, metadata: file.metadata().ok()?, process, intent, created };
+        let metadata = file.metadata().ok()?;
+        let was_emptied = metadata.len() == 0
+            && !engine.writing.contains_key(&id)
+            && engine.holds.get(&id).is_some_and(|hold| hold.size > 0 && hold.reading_by(&process).is_some());
+        let open = Open { file, id, path, metadata, process, intent, is_new, was_emptied };
         let held = engine.note_read(&open);
         if !engine.may_go_on(&open) {
             return Some(false);
@@ -115,12 +130,5 @@ impl Engine {
     /// Even an empty file is, unless it was made a moment ago.
     pub(super) fn is_worth_keeping(&self, open: &Open) -> bool {
         open.metadata.len() > 0 || !self.fresh.contains_key(&open.id)
-    }
-
-    /// Whether this is the file's name in the guarded folders, rather than a link's or another mount's.
-    pub(super) fn is_guarded_name(&self, path: &Path, file: &Metadata) -> bool {
-        let is_same = |named: Metadata| (named.dev(), named.ino()) == (file.dev(), file.ino());
-        self.parts.folders.roots.iter().any(|root| path.starts_with(root))
-            && path.symlink_metadata().is_ok_and(is_same)
     }
 }

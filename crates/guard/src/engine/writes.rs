@@ -1,9 +1,9 @@
 //! Follows a file from being opened for writing until its last writer closes it.
 
-use std::fs::Metadata;
+use std::hash::BuildHasher;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use forestall_trace::{Change, Content, Op};
@@ -11,16 +11,13 @@ use forestall_trace::{Change, Content, Op};
 use super::families::MEMORY;
 use super::ledger::{Deed, Entry, Outcome};
 use super::opens::Open;
+use super::originals::{Original, Stamp, stamp};
 use super::{Engine, text};
-use crate::attributes::Attributes;
+use crate::sensor::folders::KERNELS_OWN;
 use crate::sensor::processes::Process;
 use crate::sensor::volumes::measure;
 use crate::sys::handle::FileId;
 use crate::vault::Receipt;
-use crate::vault::label::Label;
-
-/// A large file is copied again only after a second for each this many bytes.
-const BYTES_PER_SECOND: u64 = 16 << 20;
 
 /// Open files are looked at after one second, then at doubling intervals up to this.
 const MAX_INTERVAL: Duration = Duration::from_secs(8);
@@ -31,17 +28,15 @@ const LOOK_BUDGET: Duration = Duration::from_millis(20);
 /// A family's latest writes that are looked at before its next open.
 const LATEST_WRITES: usize = 4;
 
-/// Tells versions of a file apart.
-type Stamp = (u64, i64, i64, i64, i64);
-
-fn stamp(file: &Metadata) -> Stamp {
-    (file.len(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())
-}
+/// Names of which it is remembered which file they stood for.
+const MAX_NAMES: usize = 14_000;
 
 /// A file that is open for writing.
 pub(super) struct Writing {
     pub process: Arc<Process>,
     pub path: PathBuf,
+    /// Its inode, if the detector would take its path for another file's, or ignore it.
+    disguised: Option<u64>,
     before: Option<Content>,
     /// Its entry in the ledger and its copy, unless it is new.
     original: Option<(u64, Arc<Receipt>)>,
@@ -57,28 +52,16 @@ pub(super) struct Writing {
     looked: Instant,
 }
 
-/// The latest copy of a file, which the next writer may share.
-pub(super) struct LatestCopy {
-    copy: Weak<Receipt>,
-    of: Stamp,
-    taken: Instant,
-}
-
-impl LatestCopy {
-    pub fn is_in_use(&self) -> bool {
-        self.copy.strong_count() > 0
-    }
-}
-
 impl Writing {
     /// For a file that was empty or not there.
     fn new(process: &Arc<Process>, path: PathBuf) -> Writing {
         let (process, now) = (process.clone(), Instant::now());
-        let (original, source, opened_as, seen_as, reported, opens_since) = Default::default();
+        let (disguised, original, source, opened_as, seen_as, reported, opens_since) = Default::default();
         let before = Some(Content::Empty);
         Writing {
             process,
             path,
+            disguised,
             before,
             original,
             source,
@@ -103,8 +86,7 @@ impl Engine {
     pub(super) fn begin_write(&mut self, open: &Open) -> Option<Arc<Receipt>> {
         let outcome = self.look_at(&open.id, false);
         let earlier = self.writing.remove(&open.id).inspect(|earlier| self.conclude(earlier, outcome));
-        let mut writing =
-            Writing::new(&open.process, open.created.clone().unwrap_or_else(|| open.path.clone()));
+        let mut writing = Writing::new(&open.process, open.path.clone());
         writing.writers += earlier.map_or(0, |earlier| earlier.writers);
         (writing.opened_as, writing.seen_as) = (stamp(&open.metadata), stamp(&open.metadata));
 
@@ -113,13 +95,21 @@ impl Engine {
         family.latest_writes.truncate(LATEST_WRITES - 1);
         family.latest_writes.push_front(open.id.clone());
 
+        let is_reused = self.is_name_reused(open);
         if self.is_worth_keeping(open) {
-            writing.before = measure(open.file, None, false);
-            let (copy, copy_age) = self.copy_for(open);
-            let stray = (!self.is_guarded_name(&open.path, &open.metadata)).then(|| open.metadata.ino());
+            let Original { content, copy, copy_age } = self.original_of(open);
+            let inode = open.metadata.ino();
+            let stray = (!self.parts.folders.is_name_of(&open.path, &open.metadata)).then_some(inode);
+            let is_ignored = || {
+                KERNELS_OWN.iter().any(|own| open.path.starts_with(own))
+                    || self.policy.excludes(&text(&open.path))
+            };
+            writing.before = content;
+            writing.disguised = (is_reused || stray.is_some() && is_ignored()).then_some(inode);
             let entry =
                 Entry::new(&open.process, &open.id, open.path.clone(), Deed::Overwritten(Outcome::Pending));
-            let entry = Entry { stray, copy: Some(copy.clone()), copy_age, ..entry };
+            let linked = stray.is_some() || open.metadata.nlink() > 1;
+            let entry = Entry { stray, linked, copy: Some(copy.clone()), copy_age, ..entry };
             writing.original = Some((self.ledger.add(entry, &self.families), copy));
         }
         // A file that it made itself is its own under any name, as when it wipes an older version of a key.
@@ -133,27 +123,18 @@ impl Engine {
         copy
     }
 
-    /// A copy of the file as it is, or for a large one a recent copy and its age.
-    fn copy_for(&mut self, open: &Open) -> (Arc<Receipt>, Option<Duration>) {
-        let (size, now) = (open.metadata.len(), stamp(&open.metadata));
-        if let Some(latest) = self.copies.get(&open.id)
-            && let Some(copy) =
-                latest.copy.upgrade().filter(|copy| self.parts.vault.failure(copy.id).is_none())
-            && (latest.of == now
-                || latest.taken.elapsed().as_secs() < latest.of.0.min(size) / BYTES_PER_SECOND)
-        {
-            copy.set_harmless(false);
-            return (copy, (latest.of != now).then(|| latest.taken.elapsed()));
+    /// Whether another file was written under this name. Links, mounts and renames let any number share one.
+    fn is_name_reused(&mut self, open: &Open) -> bool {
+        if self.written_as.len() >= MAX_NAMES {
+            self.written_as.clear();
         }
-        let attributes =
-            self.holds.get(&open.id).map_or_else(|| Attributes::from(&open.metadata), |hold| hold.attributes);
-        let copy =
-            self.parts.vault.order(open.file.try_clone(), Label::new(open.path.clone(), size, attributes));
-        self.copies.insert(
-            open.id.clone(),
-            LatestCopy { copy: Arc::downgrade(&copy), of: now, taken: Instant::now() },
-        );
-        (copy, None)
+        let hasher = self.written_as.hasher();
+        let (name, file) = (hasher.hash_one(open.path.as_os_str()), hasher.hash_one(&open.id));
+        let first = self.written_as.entry(name).or_insert(file);
+        if open.is_new {
+            *first = file;
+        }
+        *first != file
     }
 
     /// One of a file's writers has closed it.
@@ -245,6 +226,7 @@ impl Engine {
         let Ok((now, opened)) = opened else {
             return Outcome::Unclear;
         };
+        self.holds.resize(file, now.0);
         // Writing through a mapping need not change the times, so at first they are not relied on.
         let is_as_seen = std::mem::replace(&mut writing.seen_as, now) == now;
         if !finished && (writing.reported || is_as_seen && writing.since.elapsed() > MAX_INTERVAL * 8) {
@@ -264,11 +246,11 @@ impl Engine {
             return outcome;
         }
         let (process, before) = (writing.process.clone(), writing.before);
-        let op = Op::Write {
-            path: text(&writing.path),
-            written: None,
-            change: Change { existed: Some(true), before, after },
+        let path = match writing.disguised {
+            Some(inode) if outcome == Outcome::Harmed => format!("inode {inode}"),
+            _ => text(&writing.path),
         };
+        let op = Op::Write { path, written: None, change: Change { existed: Some(true), before, after } };
         writing.reported = is_opaque;
         if let Some((entry, _)) = &writing.original {
             self.ledger.settle(*entry, outcome);

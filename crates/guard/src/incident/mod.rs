@@ -6,21 +6,20 @@ mod restore;
 
 use std::fs;
 use std::io;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use nix::sys::signal::Signal;
 use serde::Serialize;
+use walkdir::{DirEntryExt, WalkDir};
 
 pub use crate::attributes::StoredPath;
 use crate::control::Request;
-use crate::error::about;
 use crate::freezer::{Freezer, Stopped, signal};
 use crate::sensor::procfs;
 use crate::state::private_folder;
 use crate::vault::label::{self, Label};
 use crate::{Action, Error, State};
-pub(crate) use place::has_handle;
 pub(crate) use record::RemovedFolder;
 pub use record::{HarmedFile, Incident};
 pub use restore::{Restoration, RestoreOptions, Restored};
@@ -33,6 +32,8 @@ pub const LOOSE_COPIES: &str = "vault";
 pub struct Progress {
     /// The pids that are frozen now.
     pub frozen: Vec<u32>,
+    /// It is a shell or Samba client that is kept out of the guarded folders until it is released.
+    pub shut_out: bool,
     /// Its files are back in place.
     pub restored: bool,
     /// Its work was declared harmless.
@@ -61,12 +62,10 @@ impl State {
     pub fn incident(&self, id: &str) -> Result<Incident, Error> {
         let incidents = self.incidents()?;
         if id == LOOSE_COPIES {
-            return self.loose_copies(&incidents).map_err(about(&self.vault()));
+            return self.loose_copies(&incidents).map_err(self.about(&self.vault()));
         }
-        incidents
-            .into_iter()
-            .find(|incident| incident.id == id)
-            .ok_or_else(|| Error::NoSuchIncident(id.into()))
+        let incident = incidents.into_iter().find(|incident| incident.id == id);
+        incident.map(with_strays_located).ok_or_else(|| Error::NoSuchIncident(id.into()))
     }
 
     /// What has been done about an incident.
@@ -76,8 +75,11 @@ impl State {
         if frozen.is_empty() && !released {
             frozen = living(incident).iter().map(|stopped| stopped.process.pid).collect();
         }
+        let is_there =
+            incident.client.is_some() || incident.boot == procfs::boot() && incident.actor.is_alive();
         Progress {
             frozen,
+            shut_out: incident.spared && is_there && !released && incident.action != Action::Alert,
             restored: self.is_restored(incident),
             released,
             killed: self.note(&incident.id, "killed").exists(),
@@ -110,32 +112,39 @@ impl State {
         self.write_note(&incident.id, "killed", "")
     }
 
-    pub(crate) fn recorded_incidents(&self) -> Result<Vec<Incident>, Error> {
+    pub(crate) fn incident_ids(&self) -> Result<Vec<String>, Error> {
         let folder = self.incidents_folder();
-        let paths = fs::read_dir(&folder)
-            .map_err(about(&folder))?
-            .flatten()
-            .map(|entry| entry.path().join(record::FILE_NAME));
-        let load = |path: &PathBuf| match serde_json::from_slice::<Incident>(&fs::read(path)?)? {
+        let entries = fs::read_dir(&folder).map_err(self.about(&folder))?.flatten();
+        Ok(entries.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+    }
+
+    pub(crate) fn recorded_incidents(&self) -> Result<Vec<Incident>, Error> {
+        let load = |path: &Path| match serde_json::from_slice::<Incident>(&fs::read(path)?)? {
             incident if incident.version > record::VERSION => {
                 Err(io::Error::other("it was written by a later release"))
             }
             incident => Ok(incident),
         };
-        paths.filter(|path| path.exists()).map(|path| load(&path).map_err(about(&path))).collect()
+        let paths = self.incident_ids()?.into_iter().map(|id| self.note(&id, record::FILE_NAME));
+        paths.filter(|path| path.exists()).map(|path| load(&path).map_err(self.about(&path))).collect()
     }
 
     pub(crate) fn is_released(&self, id: &str) -> bool {
         self.note(id, "released").exists()
     }
 
-    /// For how long an incident has been restored or released. `None` while it is open.
-    pub(crate) fn closed_for(&self, incident: &Incident) -> Option<Duration> {
-        let note = self.note(&incident.id, if self.is_restored(incident) { "restored" } else { "released" });
-        note.metadata().ok()?.modified().ok()?.elapsed().ok()
+    /// Whether an incident was last restored or released at least this long ago.
+    pub(crate) fn is_closed_for(&self, id: &str, age: Duration) -> bool {
+        let written = |name| self.note(id, name).metadata().ok()?.modified().ok();
+        written("restored").max(written("released")).is_some_and(|time| time + age < SystemTime::now())
     }
 
-    /// The note holds the number of files, since an offender that was not stopped may harm more.
+    /// Whether an offender that was not stopped, and is not released, harmed more files after a restore.
+    pub(crate) fn has_grown(&self, incident: &Incident) -> bool {
+        !self.is_restored(incident) && !self.is_released(&incident.id)
+    }
+
+    /// The note holds the number of files.
     fn is_restored(&self, incident: &Incident) -> bool {
         fs::read_to_string(self.note(&incident.id, "restored"))
             .is_ok_and(|count| count == incident.files.len().to_string())
@@ -149,7 +158,7 @@ impl State {
         let path = self.note(id, name);
         private_folder(&self.incidents_folder().join(id))
             .and_then(|()| fs::write(&path, text))
-            .map_err(about(&path))
+            .map_err(self.about(&path))
     }
 
     fn loose_copies(&self, incidents: &[Incident]) -> io::Result<Incident> {
@@ -168,6 +177,23 @@ impl State {
             .collect();
         Ok(Incident { id: LOOSE_COPIES.into(), files, ..Incident::default() })
     }
+}
+
+/// Finds the guarded names of files that were reached through a hard link or another mount.
+fn with_strays_located(mut incident: Incident) -> Incident {
+    let mut strays: foldhash::HashMap<u64, &mut HarmedFile> =
+        incident.files.iter_mut().filter_map(|file| Some((file.stray?, file))).collect();
+    let mut entries = incident.roots.iter().flat_map(|root| WalkDir::new(&root.0)).flatten();
+    while !strays.is_empty()
+        && let Some(entry) = entries.next()
+    {
+        if strays.get(&entry.ino()).is_some_and(|file| place::has_handle(entry.path(), &file.handle))
+            && let Some(file) = strays.remove(&entry.ino())
+        {
+            (file.path, file.stray) = (entry.into_path(), None);
+        }
+    }
+    incident
 }
 
 /// The stopped processes that still exist.

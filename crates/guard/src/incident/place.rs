@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use nix::errno::Errno;
@@ -21,8 +22,8 @@ pub(super) struct Place {
 
 /// What to do about a folder that is not there.
 pub(super) struct Rebuild<'a> {
-    /// Whose it was, if that is known. Otherwise it becomes like the folder above it.
-    pub ownership: &'a dyn Fn(&Path) -> Option<Ownership>,
+    /// Whose it is to be.
+    pub ownership: &'a dyn Fn(&Path) -> Ownership,
     /// Whether a link or file that stands in its place may be moved aside.
     pub may_clear: &'a dyn Fn(&Path) -> bool,
 }
@@ -60,7 +61,11 @@ impl Place {
         };
         mkdirat(&self.folder, self.name.as_os_str(), Mode::S_IRWXU)?;
         let folder = self.open(OFlag::O_DIRECTORY)?;
-        (rebuild.ownership)(path).unwrap_or((&self.folder.metadata()?).into()).apply(&folder)?;
+        // Whoever can write here could have swapped in someone else's folder, to be given it.
+        if folder.metadata()?.uid() != 0 || fs::read_dir(path_to(&folder))?.next().is_some() {
+            return Err(io::Error::other(format!("{} was replaced meanwhile", path.display())));
+        }
+        (rebuild.ownership)(path).apply(&folder)?;
         Ok(folder)
     }
 
@@ -83,21 +88,10 @@ impl Place {
         is_file(&self.folder, &self.name, handle)
     }
 
-    /// Renames what is here to a place where nothing is.
-    pub fn move_to(&self, to: &Place) -> nix::Result<()> {
-        renameat2(
-            &self.folder,
-            self.name.as_os_str(),
-            &to.folder,
-            to.name.as_os_str(),
-            RenameFlags::RENAME_NOREPLACE,
-        )
-    }
-
     /// Gives what is here another name in the same folder, and returns that.
-    pub fn move_aside(&self) -> io::Result<OsString> {
-        let name = OsString::from(format!("displaced-{:08x}", rand::random::<u32>()));
-        self.move_to(&Place { folder: self.folder.try_clone()?, name: name.clone() })?;
+    pub fn move_aside(&self) -> io::Result<String> {
+        let name = format!("displaced-{:08x}", rand::random::<u32>());
+        renameat2(&self.folder, &*self.name, &self.folder, &*name, RenameFlags::RENAME_NOREPLACE)?;
         Ok(name)
     }
 }
@@ -110,6 +104,6 @@ pub(super) fn is_file(folder: &File, name: &OsStr, handle: &str) -> bool {
 }
 
 /// Whether the file at `path` is the one with this handle.
-pub(crate) fn has_handle(path: &Path, handle: &str) -> bool {
+pub(super) fn has_handle(path: &Path, handle: &str) -> bool {
     Place::of(path, None).is_ok_and(|place| place.has_handle(handle))
 }

@@ -59,8 +59,10 @@ pub struct HarmedFile {
     /// What it was renamed to.
     pub moved_to: Option<StoredPath>,
     pub(crate) handle: String,
-    /// Its inode, if `path` is not a name in the guarded folders.
+    /// Its inode, if `path` is not a name in the guarded folders. The offender may have chosen such a path.
     pub(crate) stray: Option<u64>,
+    /// It was overwritten while it had other names, under which it may live on.
+    pub(crate) linked: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,14 +5,18 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Instant;
 
-use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
-
+use super::arrivals::{Arrivals, SPIN};
 use crate::sys::fanotify::Group;
 use crate::sys::process::has_thread;
 
 /// A thread ends when it finds this many others idle.
 const SPARE_THREADS: usize = 4;
+
+/// A thread spins once this many opens have come soon after the one before, and each that does not cancels as
+/// many. Spinning fails when the opener needs the same core, and then costs little.
+const STREAK: usize = 32;
 
 /// Decides whether a thread may open a file.
 type Decide = dyn Fn(u32, &File) -> bool + Send + Sync;
@@ -20,8 +24,9 @@ type Decide = dyn Fn(u32, &File) -> bool + Send + Sync;
 /// The threads that answer opens.
 pub(crate) struct Gate {
     opens: Arc<Group>,
-    /// Edge-triggered, so that each open wakes one thread.
-    arrivals: Epoll,
+    arrivals: Arrivals,
+    /// With one core, a thread that spins would only keep the opener from running.
+    may_spin: bool,
     decide: Box<Decide>,
     idle: AtomicUsize,
     threads: AtomicUsize,
@@ -31,10 +36,10 @@ pub(crate) struct Gate {
 
 impl Gate {
     pub fn start(opens: Arc<Group>, max_threads: usize, decide: Box<Decide>) -> io::Result<Arc<Gate>> {
-        let arrivals = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
-        arrivals.add(&opens, arrival())?;
+        let arrivals = Arrivals::new(opens.clone())?;
+        let may_spin = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
         let (idle, threads, taken) = Default::default();
-        let gate = Arc::new(Gate { opens, arrivals, decide, idle, threads, max_threads, taken });
+        let gate = Arc::new(Gate { opens, arrivals, may_spin, decide, idle, threads, max_threads, taken });
         gate.add_thread()?;
         Ok(gate)
     }
@@ -61,17 +66,22 @@ impl Gate {
     }
 
     fn serve(self: Arc<Gate>) {
-        let own_pid = std::process::id();
+        let (own_pid, mut streak) = (std::process::id(), 0);
         loop {
-            if self.arrivals.wait(&mut [EpollEvent::empty()], None::<u16>) != Ok(1) {
-                continue;
-            }
+            let (begun, spins) = (Instant::now(), self.may_spin && streak >= STREAK);
+            self.arrivals.wait(spins);
+            streak = if begun.elapsed() < SPIN {
+                (streak + 1).min(4 * STREAK)
+            } else {
+                streak.saturating_sub(STREAK)
+            };
             if self.idle.fetch_sub(1, SeqCst) == 1 && self.threads.load(SeqCst) < self.max_threads {
                 self.add_thread().ok();
             }
             // Opens that arrived together woke only this thread, which the first may hold up.
             if self.opens.queued() > 1 {
-                self.arrivals.modify(&self.opens, &mut arrival()).ok();
+                self.arrivals.pass_on();
+                streak = 0;
             }
             if let Ok((thread, file)) = self.opens.next_open() {
                 self.taken.fetch_add(1, SeqCst);
@@ -79,12 +89,9 @@ impl Gate {
                 self.opens.answer(file.as_raw_fd(), allow);
             }
             if self.idle.fetch_add(1, SeqCst) >= SPARE_THREADS {
+                self.arrivals.pass_on();
                 return self.retire();
             }
         }
     }
-}
-
-fn arrival() -> EpollEvent {
-    EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0)
 }

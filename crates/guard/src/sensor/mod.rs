@@ -1,5 +1,6 @@
 //! What the kernel tells: who opens what, what becomes of names, and who descends from whom.
 
+mod arrivals;
 pub(crate) mod folders;
 pub(crate) mod fuse;
 pub(crate) mod gate;

@@ -18,8 +18,11 @@ use super::roles::{Client, Role};
 /// Pids from here on are never the kernel's, and stand for Samba clients.
 const FIRST_CLIENT_PID: u32 = 5_000_000;
 
-/// Ancestors beyond this many are not looked up.
+/// Ancestors beyond this many are not looked up, and a chain of forks grows no longer.
 const MAX_DEPTH: usize = 128;
+
+/// A larger program is never trusted. Every open waits while one is hashed.
+const MAX_PROGRAM: u64 = 512 << 20;
 
 /// A process, for as long as it runs one program.
 #[derive(Debug)]
@@ -34,6 +37,7 @@ pub(crate) struct Process {
     pub family: ProcessId,
     /// It has written a file that cannot be read.
     wrote_opaque: AtomicBool,
+    depth: usize,
     layout: u64,
     uid: u32,
 }
@@ -160,6 +164,10 @@ impl Processes {
     }
 
     fn make(&self, id: ProcessId, role: Role, parent: Option<Arc<Process>>, rest: trace::Process) -> Process {
+        let parent = parent.and_then(|parent| match parent.depth {
+            ..MAX_DEPTH => Some(parent),
+            _ => parent.parent.clone(),
+        });
         let described = Arc::new(trace::Process {
             pid: id.pid,
             ppid: parent.as_ref().map(|parent| parent.id.pid),
@@ -175,6 +183,7 @@ impl Processes {
         Process {
             id,
             described,
+            depth: parent.as_ref().map_or(0, |parent| parent.depth + 1),
             parent,
             role,
             client: None,
@@ -218,7 +227,7 @@ impl Processes {
     fn hash(&mut self, pid: u32) -> Option<String> {
         let hashes = self.hashes.as_mut()?;
         let link = format!("/proc/{pid}/exe");
-        let file = fs::metadata(&link).ok()?;
+        let file = fs::metadata(&link).ok().filter(|file| file.len() <= MAX_PROGRAM)?;
         let key = (file.dev(), file.ino(), file.ctime(), file.ctime_nsec());
         if !hashes.contains_key(&key) {
             let (mut program, mut hasher, mut buffer) =
@@ -229,7 +238,7 @@ impl Processes {
             if hashes.len() >= 4096 {
                 hashes.clear();
             }
-            hashes.insert(key, hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect());
+            hashes.insert(key, hex::encode(hasher.finalize()));
         }
         hashes.get(&key).cloned()
     }
@@ -238,4 +247,17 @@ impl Processes {
 /// Seconds since boot, the clock by which processes' starts are told.
 fn now() -> f64 {
     ClockId::CLOCK_BOOTTIME.now().map_or(0.0, |time| Duration::from(time).as_micros() as f64 / 1e6)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endless_chain_of_forks_keeps_its_family_and_a_bounded_lineage() {
+        let mut processes = Processes::new(false);
+        let first = processes.presume(2, None);
+        let last = (3..100_000).fold(first.clone(), |parent, pid| processes.presume(pid, Some(parent)));
+        assert_eq!((last.family, last.lineage().count()), (first.id, MAX_DEPTH + 1));
+    }
 }

@@ -1,16 +1,26 @@
 //! Reads `/proc`.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::Read;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::thread::LocalKey;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use crate::sys::process::has_thread;
+
+/// A pid and one of its files.
+type Kept = Cell<Option<(u32, File)>>;
+
+thread_local! {
+    static STAT: Kept = const { Cell::new(None) };
+    static SYSCALL: Kept = const { Cell::new(None) };
+}
 
 /// Names one process, and no later one with the same pid.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,10 +53,11 @@ pub(crate) struct Stat {
 impl Stat {
     pub fn of(pid: u32) -> Option<Stat> {
         const PF_FORKNOEXEC: u64 = 0x40;
-        let text = read(pid, "stat")?;
+        let text = read_again(&STAT, pid, "stat")?;
         // The name may hold anything, parentheses included.
         let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
-        let fields: Vec<&str> = rest.split(' ').take(26).collect();
+        let mut words = rest.split(' ');
+        let fields: [&str; 26] = std::array::from_fn(|_| words.next().unwrap_or_default());
         let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
         Some(Stat {
             id: ProcessId { pid, started: number(22)? },
@@ -80,7 +91,7 @@ impl Intent {
     pub fn of(thread: u32) -> Intent {
         let begun = Instant::now();
         loop {
-            match read(thread, "syscall") {
+            match read_again(&SYSCALL, thread, "syscall") {
                 // It has queued the event, but not yet gone to sleep.
                 Some(call) if call.starts_with("running") => match begun.elapsed().as_micros() {
                     ..100 => std::thread::yield_now(),
@@ -121,6 +132,11 @@ pub(crate) fn process_of(thread: u32) -> u32 {
 /// The user as whom a process opens files just now.
 pub(crate) fn user_of(pid: u32) -> Option<u32> {
     status(pid, "Uid:", 3)
+}
+
+/// Whether root started a process as a guard.
+pub(crate) fn is_guard(pid: u32) -> bool {
+    status(pid, "Uid:", 0) == Some(0) && arguments(pid).get(1).is_some_and(|command| command == "guard")
 }
 
 /// The arguments of a process, its own name first.
@@ -189,8 +205,25 @@ fn status(pid: u32, label: &str, column: usize) -> Option<u32> {
 
 /// The start of one of a process's files, in a single read.
 fn read(pid: u32, name: &str) -> Option<String> {
+    start_of(&open(pid, name)?)
+}
+
+/// The same, for the files that are read at every open. Opening them costs more than reading them.
+fn read_again(kept: &'static LocalKey<Kept>, pid: u32, name: &str) -> Option<String> {
+    // A kept file stays with its process: it cannot be read once that has ended, whoever has the pid now.
+    let known = kept.take().filter(|(of, _)| *of == pid).and_then(|(_, file)| Some((start_of(&file)?, file)));
+    let (text, file) = known.or_else(|| open(pid, name).and_then(|file| Some((start_of(&file)?, file))))?;
+    kept.set(Some((pid, file)));
+    Some(text)
+}
+
+fn open(pid: u32, name: &str) -> Option<File> {
+    File::open(format!("/proc/{pid}/{name}")).ok()
+}
+
+fn start_of(file: &File) -> Option<String> {
     let mut buffer = [0; 4096];
-    let length = File::open(format!("/proc/{pid}/{name}")).ok()?.read(&mut buffer).ok()?;
+    let length = file.read_at(&mut buffer, 0).ok()?;
     Some(String::from_utf8_lossy(&buffer[..length]).into_owned())
 }
 
@@ -206,6 +239,18 @@ mod tests {
         assert_eq!(intent(libc::O_WRONLY | libc::O_APPEND), Some(Intent::Write));
         assert_eq!(intent(libc::O_RDONLY | libc::O_TRUNC), Some(Intent::Truncate));
         assert_eq!(Intent::parse(&format!("{} 0x3 0x7f00 0x0 0x18", libc::SYS_openat2)), None);
+    }
+
+    #[test]
+    fn a_hostile_name_forges_no_field() {
+        let rename = || {
+            nix::sys::prctl::set_name(c"\xff\n) Z 1 (x) ").unwrap();
+            let thread = nix::unistd::gettid().as_raw() as u32;
+            let stat = Stat::of(thread).unwrap();
+            assert_eq!((stat.ppid, stat.zombie), (std::os::unix::process::parent_id(), false));
+            assert_eq!(process_of(thread), std::process::id());
+        };
+        std::thread::spawn(rename).join().unwrap();
     }
 
     #[test]

@@ -27,7 +27,7 @@ struct Volume {
 /// Keeps a file's content in existence after its last name is gone.
 ///
 /// It is not an open in the usual sense, so it breaks no lease and keeps nobody from taking one.
-pub(crate) struct Pin(File);
+pub(crate) struct Pin(pub File);
 
 impl Volumes {
     /// Adds the file system that `folder` is on.
@@ -82,12 +82,25 @@ impl Pin {
         self.0.metadata()
     }
 
-    /// Opens the file, unless it is a device, a pipe or a link.
+    pub fn has_name(&self) -> bool {
+        self.metadata().is_ok_and(|file| file.nlink() > 0)
+    }
+
+    /// Opens the file, unless it is a device, a pipe or a link, or someone has a lease on it.
     pub fn open(&self) -> io::Result<File> {
+        self.open_with(libc::O_NONBLOCK)
+    }
+
+    /// Opens it as well, but waits for a lease to end.
+    pub fn open_patiently(&self) -> io::Result<File> {
+        self.open_with(0)
+    }
+
+    fn open_with(&self, flags: i32) -> io::Result<File> {
         if !self.metadata()?.is_file() {
             return Err(io::ErrorKind::InvalidInput.into());
         }
-        File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOATIME).open(path_to(&self.0))
+        File::options().read(true).custom_flags(flags | libc::O_NOATIME).open(path_to(&self.0))
     }
 }
 

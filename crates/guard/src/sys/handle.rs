@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
+use std::sync::Arc;
 
 use nix::NixPath;
 use nix::fcntl::{OFlag, openat};
@@ -17,7 +18,7 @@ pub(crate) type VolumeId = [u8; 8];
 
 /// A file system's id followed by a `struct file_handle`, as fanotify reports them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct FileId(Box<[u8]>);
+pub(crate) struct FileId(Arc<[u8]>);
 
 /// A `struct file_handle` with room for the longest handle.
 #[repr(C)]
@@ -67,7 +68,13 @@ impl FileId {
 
     /// The id as text, for records.
     pub fn to_hex(&self) -> String {
-        self.0.iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(&self.0)
+    }
+
+    pub fn from_hex(text: &str) -> Option<FileId> {
+        let bytes = hex::decode(text).ok()?;
+        let length = u32::from_ne_bytes(*bytes.get(8..)?.first_chunk()?);
+        (bytes.len() == 16 + length as usize).then(|| FileId(bytes.into()))
     }
 }
 

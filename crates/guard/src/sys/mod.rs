@@ -4,7 +4,6 @@
 pub(crate) mod fanotify;
 pub(crate) mod handle;
 pub(crate) mod process;
-pub(crate) mod xattr;
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};

@@ -1,20 +1,19 @@
 //! The two files that make a copy: the bytes, and a label that is written once they are whole.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use xattr::FileExt;
 
 use crate::attributes::{Attributes, any_path};
-use crate::sys::xattr;
+use crate::sparse;
 
 const VERSION: u32 = 1;
-
-/// Bytes copied between two signs of life.
-const CHUNK: u64 = 1 << 20;
 
 /// What a copy is of.
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,18 +52,21 @@ impl Label {
         go_on: impl Fn() -> bool,
     ) -> io::Result<()> {
         let create = |path| File::options().write(true).create_new(true).mode(0o600).open(path);
-        let mut copy = create(content_path(vault, id))?;
-        let mut left = self.size;
-        while left > 0 {
-            // Where the file system can share blocks, this does.
-            match io::copy(&mut source.take(left.min(CHUNK)), &mut copy)? {
-                _ if !go_on() => return Err(io::ErrorKind::TimedOut.into()),
-                0 => break,
-                copied => left -= copied,
-            }
-        }
-        (self.size, self.extended) = (self.size - left, xattr::all(source));
+        self.size = sparse::copy(source, &create(content_path(vault, id))?, self.size, go_on)?;
+        let with_value = |name: OsString| Some((name.to_str()?.to_owned(), source.get_xattr(name).ok()??));
+        self.extended = source.list_xattr().into_iter().flatten().filter_map(with_value).collect();
         create(label_path(vault, id))?.write_all(&serde_json::to_vec(&self)?)
+    }
+
+    /// Gives a file the original's owner, mode, times and extended attributes.
+    pub fn apply(&self, file: &File) -> io::Result<()> {
+        // A new file inherits its folder's access list, which the original may not have had.
+        file.remove_xattr("system.posix_acl_access").ok();
+        self.attributes.apply(file)?;
+        self.extended.iter().try_for_each(|(name, value)| match file.set_xattr(name, value) {
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(()),
+            outcome => outcome,
+        })
     }
 
     /// Opens a finished copy.

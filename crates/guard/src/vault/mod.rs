@@ -4,24 +4,24 @@
 //! when the disk stalls, so that a broken vault never holds up the files that it is there to protect.
 
 pub(crate) mod label;
+mod receipt;
 mod shelf;
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use forestall_detect::VaultLimits;
 use serde::{Deserialize, Serialize};
 
-use crate::sys::path_to;
+use crate::sensor::volumes::Pin;
+use crate::sparse;
 use label::Label;
+pub(crate) use receipt::Receipt;
 use shelf::{Shelf, Slot, Stage, Worth};
-
-/// The longest that an open waits for its copy, even one that is getting on.
-const DEADLINE: Duration = Duration::from_secs(10);
 
 const BLOCK: u64 = 4096;
 
@@ -46,9 +46,15 @@ pub enum NotKept {
     Failed(String),
 }
 
+/// What a copy is made from.
+pub(crate) enum Source {
+    Open(File),
+    /// It is opened when its turn comes, and someone's lease may put that off.
+    Pinned(Pin),
+}
+
 /// The store of originals.
 pub(crate) struct Vault {
-    /// Leads to the folder even if someone renames one above it.
     path: PathBuf,
     folder: File,
     pub limits: VaultLimits,
@@ -57,24 +63,18 @@ pub(crate) struct Vault {
     finished: Condvar,
 }
 
-/// Stands for a copy, finished or not. A harmless copy is dropped with its receipt.
-pub(crate) struct Receipt {
-    pub id: u64,
-    vault: Arc<Vault>,
-}
-
 impl Vault {
     /// Opens a vault with what earlier runs left in it. Up to `max_waiting` copies may hold a descriptor.
     pub fn open(path: &Path, limits: VaultLimits, max_waiting: usize) -> io::Result<Arc<Vault>> {
-        let folder = File::open(path)?;
-        let path = path_to(&folder);
+        let (folder, path) = (File::open(path)?, path.to_owned());
         // Incidents refer to copies by id, so no id may come twice, even after the vault was emptied.
         let mut shelf = Shelf::new(jiff::Timestamp::now().as_microsecond() as u64);
         for id in label::ids(&path)? {
             shelf.next_id = shelf.next_id.max(id + 1);
             let content = fs::metadata(label::content_path(&path, id))?;
             if label::label_path(&path, id).exists() {
-                let (bytes, made) = (space_for(content.len()), content.modified()?);
+                let (bytes, made) =
+                    (space_for(content.len().min(content.blocks() * 512)), content.modified()?);
                 shelf.slots.insert(id, Slot { stage: Stage::Kept, worth: Worth::Doubtful, bytes, made });
                 shelf.used += bytes;
             } else {
@@ -92,7 +92,7 @@ impl Vault {
     }
 
     /// Books a copy, which [`Vault::make`] or [`Receipt::wait`] then makes.
-    pub fn order(self: &Arc<Vault>, source: io::Result<File>, label: Label) -> Arc<Receipt> {
+    pub fn order(self: &Arc<Vault>, source: io::Result<Source>, label: Label) -> Arc<Receipt> {
         let mut shelf = self.shelf();
         let id = shelf.next_id;
         shelf.next_id += 1;
@@ -104,31 +104,43 @@ impl Vault {
             _ if label.size > self.limits.max_file() => Stage::Failed(NotKept::TooLarge),
             _ if shelf.is_stalled() || shelf.waiting >= self.max_waiting => Stage::Failed(NotKept::Stalled),
             Err(error) => Stage::Failed(error.into()),
-            Ok(source) => {
-                shelf.waiting += 1;
-                Stage::Waiting(Box::new((source, label)))
-            }
+            Ok(source) => Stage::Waiting(Box::new((source, label))),
         };
         shelf.advance(id, stage);
         Arc::new(Receipt { id, vault: self.clone() })
     }
 
     /// Makes a copy that is still waiting. This blocks for as long as the disk does.
-    pub fn make(&self, id: u64) {
+    ///
+    /// Returns false if a lease is in the way. The kernel ends that within a minute of this attempt.
+    pub fn make(&self, id: u64) -> bool {
         let waiting = {
             let mut shelf = self.shelf();
             let is_waiting = shelf.slots.get(&id).is_some_and(|slot| matches!(slot.stage, Stage::Waiting(_)));
             is_waiting.then(|| shelf.advance(id, Stage::Copying)).flatten()
         };
         let Some(Stage::Waiting(order)) = waiting else {
-            return;
+            return true;
         };
         let (source, label) = *order;
+        let source = match source {
+            Source::Open(file) => Ok(file),
+            Source::Pinned(pin) => match pin.open() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    let mut shelf = self.shelf();
+                    if shelf.is_copying(id) {
+                        shelf.advance(id, Stage::Waiting(Box::new((Source::Pinned(pin), label))));
+                    }
+                    return false;
+                }
+                opened => opened,
+            },
+        };
         self.working(|| {
-            let go_on = || self.moved().is_copying(id);
-            let outcome = self
-                .make_room(id, space_for(label.size))
-                .and_then(|()| Ok(label.store(&source, &self.path, id, go_on)?));
+            let outcome = source.map_err(NotKept::from).and_then(|source| {
+                self.make_room(id, space_for(sparse::data_in(&source, label.size)?))?;
+                Ok(label.store(&source, &self.path, id, || self.moved().is_copying(id))?)
+            });
             let mut shelf = self.shelf();
             if outcome.is_err() || !shelf.is_copying(id) {
                 shelf.trash.push(id);
@@ -139,6 +151,7 @@ impl Vault {
             }
         });
         self.finished.notify_all();
+        true
     }
 
     fn make_room(&self, id: u64, bytes: u64) -> Result<(), NotKept> {
@@ -149,7 +162,12 @@ impl Vault {
             let needed = bytes + self.limits.reserve(in_bytes(disk.blocks() as u64));
             let mut shelf = self.shelf();
             if shelf.used + bytes <= self.limits.max_size() && needed <= room {
-                shelf.slots.get_mut(&id).ok_or(NotKept::Dropped)?.bytes = bytes;
+                shelf
+                    .slots
+                    .get_mut(&id)
+                    .filter(|slot| matches!(slot.stage, Stage::Copying))
+                    .ok_or(NotKept::Dropped)?
+                    .bytes = bytes;
                 shelf.used += bytes;
                 return Ok(());
             }
@@ -189,18 +207,16 @@ impl Vault {
 
     /// Keeps a copy until it is discarded, for an incident.
     pub fn pin(&self, id: u64) {
-        self.shelf().slots.entry(id).and_modify(|slot| slot.worth = Worth::Evidence);
+        self.shelf().value(id, Worth::Evidence);
     }
 
     pub fn discard(&self, id: u64) {
         self.shelf().discard(id);
     }
 
-    /// Writes a copy through to the disk.
-    pub fn sync(&self, id: u64) {
-        for path in [label::content_path(&self.path, id), label::label_path(&self.path, id)] {
-            File::open(path).and_then(|file| file.sync_all()).ok();
-        }
+    /// Writes all copies through to the disk.
+    pub fn sync(&self) {
+        nix::unistd::syncfs(&self.folder).ok();
     }
 
     /// Why a copy will never be there.
@@ -246,65 +262,6 @@ impl Vault {
 
     fn shelf(&self) -> MutexGuard<'_, Shelf> {
         self.shelf.lock().expect("the books are kept without panicking")
-    }
-}
-
-impl Receipt {
-    /// Returns when the copy is made, or is given up.
-    pub fn wait(&self) {
-        let (vault, id, begun) = (self.vault.clone(), self.id, Instant::now());
-        let is_pending = |shelf: &Shelf| {
-            shelf.slots.get(&id).is_some_and(|slot| matches!(slot.stage, Stage::Waiting(_) | Stage::Copying))
-        };
-        if !is_pending(&self.vault.shelf()) {
-            return;
-        }
-        if std::thread::Builder::new().name("copy".into()).spawn(move || vault.make(id)).is_err() {
-            self.vault.make(id);
-        }
-        let mut shelf = self.vault.shelf();
-        while is_pending(&shelf) {
-            if shelf.is_stalled() || begun.elapsed() > DEADLINE {
-                shelf.advance(id, Stage::Failed(NotKept::Stalled));
-                return;
-            }
-            let Ok(woken) = self.vault.finished.wait_timeout(shelf, Duration::from_millis(100)) else {
-                return;
-            };
-            shelf = woken.0;
-        }
-    }
-
-    /// Says whether the change that the copy was made for did no harm.
-    pub fn set_harmless(&self, harmless: bool) {
-        if let Some(slot) =
-            self.vault.shelf().slots.get_mut(&self.id).filter(|slot| slot.worth != Worth::Evidence)
-        {
-            slot.worth = if harmless { Worth::Harmless } else { Worth::Doubtful };
-        }
-    }
-
-    /// Opens the copy, if it is there and its disk responds.
-    pub fn open(&self) -> Option<File> {
-        let shelf = self.vault.shelf();
-        let is_there = matches!(shelf.slots.get(&self.id)?.stage, Stage::Kept) && !shelf.is_stalled();
-        drop(shelf);
-        let path = is_there.then(|| label::content_path(&self.vault.path, self.id))?;
-        File::options().read(true).custom_flags(libc::O_NOATIME).open(path).ok()
-    }
-}
-
-impl Drop for Receipt {
-    fn drop(&mut self) {
-        let mut shelf = self.vault.shelf();
-        let is_useless = |slot: &Slot| match slot.worth {
-            Worth::Harmless => true,
-            Worth::Doubtful => matches!(slot.stage, Stage::Failed(_)),
-            Worth::Evidence => false,
-        };
-        if shelf.slots.get(&self.id).is_some_and(is_useless) {
-            shelf.discard(self.id);
-        }
     }
 }
 

@@ -1,11 +1,10 @@
 //! The vault's books: what it holds, what that is worth, and what goes first. No I/O.
 
-use std::collections::BTreeMap;
-use std::fs::File;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::NotKept;
 use super::label::Label;
+use super::{NotKept, Source};
 
 /// The disk counts as stalled when no work on it has moved for this long.
 const STALL: Duration = Duration::from_secs(2);
@@ -14,7 +13,7 @@ const STALL: Duration = Duration::from_secs(2);
 const DOUBT_OUTRANKS: Duration = Duration::from_secs(600);
 
 pub(super) enum Stage {
-    Waiting(Box<(File, Label)>),
+    Waiting(Box<(Source, Label)>),
     Copying,
     Kept,
     Failed(NotKept),
@@ -39,6 +38,8 @@ pub(super) struct Slot {
 
 pub(super) struct Shelf {
     pub slots: BTreeMap<u64, Slot>,
+    /// The copies that go first. A full vault need not search for them.
+    harmless: BTreeSet<u64>,
     pub next_id: u64,
     pub used: u64,
     /// Copies that hold a descriptor while they wait to be made.
@@ -57,19 +58,9 @@ pub(super) struct Shelf {
 
 impl Shelf {
     pub fn new(next_id: u64) -> Shelf {
-        let (slots, used, waiting, trash, working, failures, trouble, news) = Default::default();
-        Shelf {
-            slots,
-            next_id,
-            used,
-            waiting,
-            trash,
-            working,
-            progress: Instant::now(),
-            failures,
-            trouble,
-            news,
-        }
+        let (slots, harmless, used, waiting, trash, working, failures, trouble, news) = Default::default();
+        let progress = Instant::now();
+        Shelf { slots, harmless, next_id, used, waiting, trash, working, progress, failures, trouble, news }
     }
 
     pub fn is_stalled(&self) -> bool {
@@ -82,13 +73,14 @@ impl Shelf {
         let before = std::mem::replace(&mut slot.stage, stage);
         self.waiting -= usize::from(matches!(before, Stage::Waiting(_)));
         match &slot.stage {
+            Stage::Waiting(_) => self.waiting += 1,
             Stage::Failed(reason) => {
                 self.used -= std::mem::take(&mut slot.bytes);
                 self.failures += 1;
                 (self.trouble, self.news) = (Some(reason.clone()), Some(reason.clone()));
             }
             Stage::Kept => self.trouble = None,
-            _ => {}
+            Stage::Copying => {}
         }
         Some(before)
     }
@@ -101,6 +93,7 @@ impl Shelf {
         let Some(slot) = self.slots.remove(&id) else {
             return;
         };
+        self.harmless.remove(&id);
         self.used -= slot.bytes;
         match slot.stage {
             Stage::Waiting(_) => self.waiting -= 1,
@@ -111,23 +104,33 @@ impl Shelf {
 
     /// Discards the copy that is least worth its space. False if all are needed.
     pub fn evict(&mut self) -> bool {
-        let kept = || self.slots.iter().filter(|(_, slot)| matches!(slot.stage, Stage::Kept));
-        let harmless = kept().find(|(_, slot)| slot.worth == Worth::Harmless);
-        let least = harmless.or_else(|| kept().find(|(_, slot)| slot.is_spare_after(DOUBT_OUTRANKS)));
-        least.map(|(&id, _)| id).inspect(|&id| self.discard(id)).is_some()
+        let is_kept = |id: &u64| matches!(self.slots[id].stage, Stage::Kept);
+        let harmless = self.harmless.iter().copied().find(is_kept);
+        let least = harmless.or_else(|| self.spare_after(DOUBT_OUTRANKS).find(is_kept));
+        least.inspect(|&id| self.discard(id)).is_some()
     }
 
     pub fn expire(&mut self, max_age: Duration) {
-        let old = self.slots.iter().filter(|(_, slot)| slot.is_spare_after(max_age));
-        for id in old.map(|(&id, _)| id).collect::<Vec<_>>() {
-            self.discard(id);
+        self.spare_after(max_age).collect::<Vec<_>>().into_iter().for_each(|id| self.discard(id));
+    }
+
+    /// Says what a copy is worth, unless it is evidence already.
+    pub fn value(&mut self, id: u64, worth: Worth) {
+        if let Some(slot) = self.slots.get_mut(&id).filter(|slot| slot.worth != Worth::Evidence) {
+            slot.worth = worth;
+            if worth == Worth::Harmless {
+                self.harmless.insert(id)
+            } else {
+                self.harmless.remove(&id)
+            };
         }
     }
-}
 
-impl Slot {
-    fn is_spare_after(&self, age: Duration) -> bool {
-        self.worth != Worth::Evidence && self.made.elapsed().is_ok_and(|elapsed| elapsed > age)
+    /// The copies of at least this age that are no evidence, oldest first.
+    fn spare_after(&self, age: Duration) -> impl Iterator<Item = u64> {
+        let now = SystemTime::now();
+        let old = self.slots.iter().take_while(move |(_, slot)| slot.made + age < now);
+        old.filter(|(_, slot)| slot.worth != Worth::Evidence).map(|(&id, _)| id)
     }
 }
 
@@ -142,7 +145,8 @@ mod tests {
             [(Worth::Evidence, 9000), (Worth::Doubtful, 900), (Worth::Doubtful, 5), (Worth::Harmless, 1)];
         for (id, (worth, age)) in (0..).zip(slots) {
             let made = SystemTime::now() - Duration::from_secs(age);
-            shelf.slots.insert(id, Slot { stage: Stage::Kept, worth, bytes: 1, made });
+            shelf.slots.insert(id, Slot { stage: Stage::Kept, worth: Worth::Doubtful, bytes: 1, made });
+            shelf.value(id, worth);
             shelf.used += 1;
         }
         while shelf.evict() {}

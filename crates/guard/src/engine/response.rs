@@ -1,98 +1,23 @@
-//! Acts on convictions: stops the offender, and gathers what it changed into an incident.
+//! Acts on convictions: stops the offender, and keeps its incident up to date.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use foldhash::{HashMap, HashSet};
 use forestall_detect::{Finding, Verdict};
 use forestall_trace::Op;
 
 use super::Engine;
+use super::case::Case;
 use super::families::MEMORY;
-use super::ledger::{Deed, Entry, Span};
 use super::opens::Open;
-use crate::attributes::StoredPath;
-use crate::incident::{HarmedFile, Incident, RemovedFolder};
+use crate::incident::Incident;
 use crate::sensor::processes::Process;
 use crate::sensor::procfs::{self, Intent};
 use crate::sensor::roles::Role;
-use crate::vault::Vault;
-use crate::{Action, Error, NotKept, Report, State};
+use crate::{Action, Error, Report, State};
 
-/// An incident whose offender has not been released.
-pub(super) struct Case {
-    pub incident: Incident,
-    /// `None` if the incident is from an earlier run, of which the detector knows nothing.
-    actor: Option<Arc<Process>>,
-    span: Span,
-    /// The positions of the incident's files, by handle.
-    positions: HashMap<String, usize>,
-    paths: HashSet<PathBuf>,
-    /// The state of the ledger that has been taken into account.
-    revision: u64,
-    is_saved: bool,
-}
-
-impl Case {
-    fn new(incident: Incident, actor: Option<Arc<Process>>) -> Case {
-        let positions =
-            (0..).zip(&incident.files).map(|(position, file)| (file.handle.clone(), position)).collect();
-        let paths = incident.files.iter().map(|file| file.path.clone()).collect();
-        Case { incident, is_saved: actor.is_none(), actor, span: None, positions, paths, revision: 0 }
-    }
-
-    fn covers(&self, process: &Arc<Process>) -> bool {
-        let Incident { actor, client, .. } = &self.incident;
-        process.lineage().any(|ancestor| match client {
-            Some(_) => ancestor.client == *client,
-            None => ancestor.id == *actor,
-        })
-    }
-
-    /// Adds a change. Of several to one file or one path, the first has the original.
-    fn add(&mut self, entry: Entry, vault: &Vault) {
-        self.is_saved = false;
-        if let Deed::RemovedFolder(ownership) = entry.deed {
-            return self.incident.folders.push(RemovedFolder { path: entry.path, ownership });
-        }
-        let (files, handle) = (&mut self.incident.files, entry.file.to_hex());
-        let position = match self.positions.get(&handle) {
-            Some(&position) => position,
-            None if entry.stray.is_none() && !self.paths.insert(entry.path.clone()) => return,
-            None => {
-                self.positions.insert(handle.clone(), files.len());
-                files.push(HarmedFile {
-                    path: entry.path.clone(),
-                    handle,
-                    stray: entry.stray,
-                    ..HarmedFile::default()
-                });
-                files.len() - 1
-            }
-        };
-        let file = &mut files[position];
-        if file.stray.is_some() && entry.stray.is_none() {
-            (file.path, file.stray) = (entry.path, None);
-        }
-        let is_settled = file.copy.is_some() || file.not_kept == Some(NotKept::Unread);
-        match (entry.deed, entry.copy) {
-            (Deed::Moved { to }, _) => {
-                if !is_settled {
-                    file.not_kept = to.is_none().then_some(NotKept::MovedOut);
-                }
-                file.moved_to = to.map(StoredPath);
-            }
-            _ if is_settled => {}
-            (_, None) => file.not_kept = Some(NotKept::Unread),
-            (_, Some(copy)) => {
-                vault.pin(copy.id);
-                (file.copy, file.not_kept) = (Some(copy.id), None);
-                file.copy_age = entry.copy_age.map(|age| age.as_secs_f64().ceil() as u64);
-            }
-        }
-    }
-}
+/// A growing incident is written whole each time, so it waits a second for each this many files.
+const FILES_PER_SECOND: usize = 5000;
 
 impl Engine {
     /// Takes up the incidents of earlier runs, so that a restart neither frees nor refreezes anyone.
@@ -105,7 +30,7 @@ impl Engine {
             if state.is_released(&incident.id) {
                 self.exempt.extend((is_running && !incident.spared).then_some(incident.actor));
             } else if is_running || incident.client.is_some() {
-                self.cases.push(Case::new(incident, None));
+                self.cases.push(Case::new(incident));
             }
         }
         Ok(())
@@ -132,7 +57,7 @@ impl Engine {
         let inner =
             self.cases.iter().position(|case| case.actor.as_ref().is_some_and(is_under) && is_recent(case));
         let index = inner.unwrap_or_else(|| {
-            self.cases.push(Case::new(Incident::begin(self.action, &self.parts.folders.roots), None));
+            self.cases.push(Case::new(Incident::begin(self.action, &self.parts.folders.roots)));
             self.cases.len() - 1
         });
         let case = &mut self.cases[index];
@@ -201,6 +126,17 @@ impl Engine {
 
     /// Moves the offenders' changes from the ledger to their incidents, and has those saved.
     pub(super) fn update_cases(&mut self) {
+        self.update_cases_if(|_| true);
+    }
+
+    /// The same, when nobody is waiting for it.
+    pub(super) fn update_cases_in_time(&mut self) {
+        self.update_cases_if(|case| {
+            case.last_saved.elapsed().as_secs() as usize >= case.incident.files.len() / FILES_PER_SECOND
+        });
+    }
+
+    fn update_cases_if(&mut self, is_due: impl Fn(&Case) -> bool) {
         for case in &mut self.cases {
             if std::mem::replace(&mut case.revision, self.ledger.revision) != self.ledger.revision {
                 let mut span = case.span;
@@ -209,7 +145,8 @@ impl Engine {
                 case.span = span;
                 entries.into_iter().for_each(|entry| case.add(entry, &self.parts.vault));
             }
-            if !std::mem::replace(&mut case.is_saved, true) {
+            if !case.is_saved && is_due(case) {
+                (case.is_saved, case.last_saved) = (true, Instant::now());
                 let latest = case.actor.as_ref().and_then(|actor| {
                     self.detector.finding_of(actor.described.host.as_deref(), actor.id.pid)
                 });
