@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use forestall_lab::arch;
+use forestall_lab::corpus::Corpus;
 use forestall_lab::evaluation::{self, Axis, Candidate, ThresholdRule};
 use forestall_lab::forecast::Kind;
 use forestall_lab::{Dataset, LoadOptions, Progress, Settings};
@@ -48,6 +49,7 @@ impl DataArgs {
                 label: self.label.clone(),
                 keep: self.keep.clone(),
                 drop: self.drop.clone(),
+                ..ColumnChoice::default()
             },
             positive: self.positive.clone(),
             default_label: self.default_label.clone(),
@@ -56,16 +58,18 @@ impl DataArgs {
             without_labels: false,
         }
     }
+}
 
-    /// Fails now, and not after the work, if `path` cannot take a result or holds the data itself.
-    pub fn check_output(&self, path: &Path) -> anyhow::Result<()> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        ensure!(folder.is_dir(), "{}: there is no such folder", folder.display());
-        ensure!(!path.is_dir(), "{} is a folder; name a file", path.display());
-        let is_data = |real| self.paths.iter().any(|data| data.canonicalize().is_ok_and(|data| data == real));
-        ensure!(!path.canonicalize().is_ok_and(is_data), "{} is the data; name another file", path.display());
-        Ok(())
-    }
+/// Fails now, and not after the work, if `path` cannot take a result or is one of the `inputs`.
+pub fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> anyhow::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    ensure!(folder.is_dir(), "{}: there is no such folder", folder.display());
+    ensure!(!path.is_dir(), "{} is a folder; name a file", path.display());
+    let is_input =
+        |real| inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == real));
+    ensure!(!path.canonicalize().is_ok_and(is_input), "{} is an input; name another file", path.display());
+    ensure!(!Corpus::is_at(path), "{} is a database; name another file", path.display());
+    Ok(())
 }
 
 /// Loads a dataset, and says on standard error what was left out or assumed.
@@ -96,7 +100,7 @@ pub fn load_unlabelled(paths: &[PathBuf], args: &DataArgs) -> anyhow::Result<Dat
 #[derive(clap::Args)]
 #[command(next_help_heading = "Training")]
 pub struct FitArgs {
-    #[arg(long, value_name = "NAME", value_delimiter = ',', help = arch_help())]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help = arch_help(), long_help = arch_table())]
     pub arch: Vec<String>,
     /// Choose features by info-gain, imis, mifs, mrmr, jmi, rcgu or nhrcu
     #[arg(long, value_name = "METHOD", value_delimiter = ',')]
@@ -152,7 +156,30 @@ impl FitArgs {
                 base.threshold_folds = 0;
             }
         }
-        Ok(evaluation::candidates(&base, &self.axes())?)
+        let candidates = evaluation::candidates(&base, &self.axes())?;
+        for Axis { name, .. } in &self.set {
+            let readers =
+                || arch::catalogue().filter(|entry| entry.settings.split(' ').any(|own| own == name));
+            let is_chosen =
+                |entry: &arch::Entry| candidates.iter().any(|one| one.settings.arch == entry.name);
+            if readers().next().is_some() && !readers().any(is_chosen) {
+                let readers = Vec::from_iter(readers().map(|entry| entry.name)).join(", ");
+                output::note(format_args!("`{name}` changes nothing here; it is a setting of {readers}"));
+            }
+        }
+        Ok(candidates)
+    }
+
+    /// The settings for adapting a model.
+    pub fn adaptation(&self) -> anyhow::Result<Settings> {
+        for Axis { name, .. } in self.set.iter().filter(|axis| !["stiffness", "seed"].contains(&&*axis.name))
+        {
+            output::note(format_args!("`{name}` changes nothing here; --from reads only `stiffness`"));
+        }
+        let mut candidates =
+            evaluation::candidates(&Settings { seed: self.seed, ..Settings::default() }, &self.axes())?;
+        ensure!(candidates.len() == 1, "--from takes one value for each setting");
+        Ok(candidates.remove(0).settings)
     }
 
     fn axes(&self) -> Vec<Axis> {
@@ -163,7 +190,19 @@ impl FitArgs {
 }
 
 fn arch_help() -> String {
-    format!("The kind of model, or several to compare: {}", arch::names().join(", "))
+    format!(
+        "The kind of model, or several to compare: {}",
+        Vec::from_iter(arch::catalogue().map(|entry| entry.name)).join(", ")
+    )
+}
+
+fn arch_table() -> String {
+    let line = |entry: &arch::Entry| {
+        let settings =
+            (!entry.settings.is_empty()).then(|| format!("; --set {}", entry.settings.replace(' ', ", ")));
+        format!("\n- {}: {}{}", entry.name, entry.about, settings.unwrap_or_default())
+    };
+    format!("The kind of model, or several to compare\n{}", arch::catalogue().map(line).collect::<String>())
 }
 
 fn parse_axis(text: &str) -> anyhow::Result<Axis> {
@@ -215,7 +254,7 @@ impl Fits {
             Progress::Epoch { done, of, loss } => {
                 self.0.set_message(format!("epoch {done} of {of}, loss {:.4}", loss.training));
             }
-            Progress::Fitted { .. } => self.0.inc(1),
+            Progress::Fitted => self.0.inc(1),
         }
     }
 }

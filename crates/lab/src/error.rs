@@ -45,9 +45,14 @@ pub enum Error {
     /// Every sample has this class.
     #[error("there is only one class, {0:?}, and learning needs two; `train --from` adapts a model to one")]
     OneClass(String),
-    /// There are so many labels that they must be something else.
-    #[error("the labels have {0} different values, too many for classes; is --label the right column?")]
-    TooManyClasses(usize),
+    /// The data, or the model that it would give, is past a stated limit.
+    #[error("too many {}: {amount}, and the limit is {}; {}", limit.what, limit.most, limit.remedy)]
+    TooLarge {
+        /// How much there is.
+        amount: usize,
+        /// The limit.
+        limit: &'static crate::limits::Limit,
+    },
     /// A sample's class is not one of the model's.
     #[error("the model has no class {class:?}; its classes are {}", list(.known))]
     UnknownClass {
@@ -60,11 +65,11 @@ pub enum Error {
     #[error("too few rows: {0}")]
     TooFewRows(String),
     /// Samples lack what a split goes by.
-    #[error("cannot split by {by}: {lacking} rows have no readable `{column}`")]
+    #[error("cannot split by {by}: {lacking} rows have no readable {column}")]
     CannotSplit {
         /// The split.
         by: &'static str,
-        /// The field that it needs.
+        /// The field that it needs, in words.
         column: &'static str,
         /// The samples without it.
         lacking: usize,

@@ -1,6 +1,6 @@
 //! The one way from samples to a model.
 
-use forestall_model::{Checkpoints, MIN_CALLS, Model, Provenance, Validation};
+use forestall_model::{Checkpoints, Model, Provenance, Validation};
 use forestall_trace::{Observation, Sample};
 use rayon::prelude::*;
 
@@ -22,10 +22,7 @@ pub enum Progress {
         loss: forestall_model::Epoch,
     },
     /// One more of the fits is done: there is one for each threshold fold, and one on all the data.
-    Fitted {
-        /// How many there are.
-        of: usize,
-    },
+    Fitted,
 }
 
 /// Trains a model on all the samples, with a threshold from scores given out of fold.
@@ -35,7 +32,7 @@ pub fn fit(
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Model, Error> {
     let arch = Arch::named(&settings.arch)?;
-    check(settings)?;
+    settings.check()?;
     let classes = Classes::of(samples)?;
     let positive = labels::positives(samples);
     let has_threshold =
@@ -57,8 +54,8 @@ pub fn fit(
         let weights = split::group_weights(&samples);
         let training =
             Training { samples: &samples, classes: &classes, weights: &weights, settings, progress };
-        let model = assemble(arch.fit(&training)?, &training);
-        progress(Progress::Fitted { of: folds.len() + 1 });
+        let model = assemble((arch.fit)(&training)?, &training);
+        progress(Progress::Fitted);
         model
     };
     let held_out = |fold: &split::Fold| {
@@ -79,26 +76,6 @@ pub fn fit(
         model.provenance.validation = Some(validation(&risks, model.threshold, folds.len()));
     }
     Ok(model)
-}
-
-pub(crate) fn check(settings: &Settings) -> Result<(), Error> {
-    let fault = if !(MIN_CALLS..=Checkpoints::MAX_WINDOW).contains(&settings.window) {
-        format!("window must be from {MIN_CALLS} to {}", Checkpoints::MAX_WINDOW)
-    } else if !(0.0..1.0).contains(&settings.false_positives) {
-        "false_positives must be a share from 0 to below 1".into()
-    } else if !(0.0..=10.0).contains(&settings.caution) {
-        "caution must be from 0 to 10".into()
-    } else if [settings.features, settings.epochs, settings.units, settings.trees, settings.depth]
-        .contains(&Some(0))
-    {
-        "features, epochs, units, trees and depth must be at least 1".into()
-    } else if settings.learning_rate.is_some_and(|rate| rate <= 0.0) || settings.l2.is_some_and(|l2| l2 < 0.0)
-    {
-        "learning_rate must be above 0, and l2 not below it".into()
-    } else {
-        return Ok(());
-    };
-    Err(Error::Unfit(fault))
 }
 
 fn assemble(fitted: Fitted, training: &Training) -> Result<Model, Error> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use forestall_model::is_ransomware;
 use forestall_trace::Sample;
 
-use crate::Error;
+use crate::{Error, limits};
 
 /// The class of harmless programs.
 pub const BENIGN: &str = "benign";
@@ -22,7 +22,6 @@ const HOSTILE_WORDS: [&str; 5] = ["malicious", "malware", "attack", "infected", 
 /// Fewer rows of a class leave nothing to both learn from and check on.
 const MIN_ROWS_OF_A_CLASS: usize = 2;
 const MIN_ROWS: usize = 6;
-const MAX_CLASSES: usize = 256;
 
 /// Which of the samples are ransomware.
 pub fn positives(samples: &[&Sample]) -> Vec<bool> {
@@ -53,17 +52,18 @@ impl Classes {
         }
         let mut names: Vec<String> = rows.keys().map(|&name| name.to_owned()).collect();
         names.sort_by_key(|name| name != BENIGN);
-        match names.as_slice() {
-            [only] => return Err(Error::OneClass(only.clone())),
-            many if many.len() > MAX_CLASSES => return Err(Error::TooManyClasses(many.len())),
-            _ => {}
+        if let [only] = names.as_slice() {
+            return Err(Error::OneClass(only.clone()));
         }
+        limits::CLASSES.check(&[names.len()])?;
         let learnable = rows.values().filter(|&&count| count >= MIN_ROWS_OF_A_CLASS).count();
         if samples.len() < MIN_ROWS || learnable < 2 {
-            let found: Vec<String> = rows.iter().map(|(name, count)| format!("{count} {name}")).collect();
+            let found: Vec<String> =
+                rows.iter().take(5).map(|(name, count)| format!("{count} {name}")).collect();
+            let more = if rows.len() > found.len() { " and more" } else { "" };
             return Err(Error::TooFewRows(format!(
-                "training needs {MIN_ROWS} rows, with {MIN_ROWS_OF_A_CLASS} in each of two classes, and has {}",
-                if found.is_empty() { "none".to_owned() } else { found.join(" and ") }
+                "training needs {MIN_ROWS} rows, with {MIN_ROWS_OF_A_CLASS} in each of two classes, and has {}{more}",
+                if found.is_empty() { "none".to_owned() } else { found.join(", ") }
             )));
         }
         Classes::among(names, samples)

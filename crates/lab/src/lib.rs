@@ -14,6 +14,7 @@ mod fit;
 pub mod forecast;
 pub mod labels;
 mod learn;
+mod limits;
 pub mod metrics;
 mod outliers;
 pub mod selection;

@@ -1,11 +1,14 @@
 //! Everything that decides what a fit gives, apart from the data.
 
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
 
 use forestall_model::classifier::Kernel;
+use forestall_model::forecast::{Embedding, Sizes, Span};
+use forestall_model::{Checkpoints, MIN_CALLS};
 use serde::{Deserialize, Serialize};
 
-use crate::forecast::ForecastSettings;
+use crate::forecast::{ForecastSettings, Kind};
 use crate::selection::Method;
 use crate::{Error, Scaling};
 
@@ -83,7 +86,7 @@ impl Default for Settings {
             false_positives: 0.01,
             miss_cost: None,
             window: 500,
-            caution: 2.0,
+            caution: 1.0,
             select: None,
             features: None,
             scaling: None,
@@ -115,6 +118,49 @@ impl Settings {
         self.features.or(self.select.map(|_| 25))
     }
 
+    /// Refuses values that no architecture could work with.
+    pub fn check(&self) -> Result<(), Error> {
+        let own = &self.forecast;
+        let counts = [
+            ("window", Some(self.window), MIN_CALLS..=Checkpoints::MAX_WINDOW),
+            ("threshold_folds", Some(self.threshold_folds), 0..=1000),
+            ("features", self.features, 1..=1_000_000_000),
+            ("depth", self.depth, 1..=1_000_000_000),
+            ("epochs", self.epochs, 1..=1_000_000),
+            ("trees", self.trees, 1..=100_000),
+            ("units", self.units, 1..=Kind::named(&self.arch).map_or(16_384, |_| Sizes::MAX)),
+            ("history", own.history, 1..=Span::MAX_STEPS),
+            ("horizon", own.horizon, 1..=Span::MAX_STEPS),
+            ("dimensions", Some(own.dimensions), 1..=Embedding::MAX_DIMENSIONS),
+            ("channels", Some(own.channels), 1..=Sizes::MAX),
+        ];
+        let amounts = [
+            ("learning_rate", self.learning_rate),
+            ("miss_cost", self.miss_cost),
+            ("stiffness", Some(self.stiffness)),
+            ("history_seconds", Some(own.history_seconds)),
+            ("horizon_seconds", Some(own.horizon_seconds)),
+        ];
+        let is_outside = |(_, count, range): &&(_, Option<usize>, RangeInclusive<usize>)| {
+            count.is_some_and(|count| !range.contains(&count))
+        };
+        let fault = if let Some((name, _, range)) = counts.iter().find(is_outside) {
+            format!("{name} must be from {} to {}", range.start(), range.end())
+        } else if let Some((name, _)) = amounts.iter().find(|(_, amount)| amount.is_some_and(|it| it <= 0.0))
+        {
+            format!("{name} must be above 0")
+        } else if !(0.0..1.0).contains(&self.false_positives) {
+            "false_positives must be a share from 0 to below 1".into()
+        } else if !(0.0..=10.0).contains(&self.caution) {
+            "caution must be from 0 to 10".into()
+        } else if self.l2.is_some_and(|l2| l2 < 0.0) {
+            "l2 must not be below 0".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::Unfit(fault))
+    }
+
     /// Changes one setting by name, to a value as it is typed on a command line.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Error> {
         let mut all = serde_json::json!(self);
@@ -126,8 +172,13 @@ impl Settings {
             )));
         };
         *setting = serde_json::from_str(value).unwrap_or_else(|_| value.to_lowercase().into());
-        *self =
-            serde_json::from_value(all).map_err(|cause| Error::Unfit(format!("{name}={value}: {cause}")))?;
+        *self = serde_json::from_value(all).map_err(|cause| {
+            let words =
+                [("usize", "whole number"), ("u64", "whole number"), ("f64", "number"), ("f32", "number")];
+            let cause =
+                words.iter().fold(cause.to_string(), |cause, (rust, plain)| cause.replace(rust, plain));
+            Error::Unfit(format!("{name}={value}: {cause}"))
+        })?;
         Ok(())
     }
 }

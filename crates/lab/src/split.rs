@@ -10,7 +10,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use serde::Serialize;
 
-use crate::{Error, labels};
+use crate::{Error, labels, limits};
 
 /// What has to be new to a model about the samples that it is judged on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -99,6 +99,7 @@ fn deal(samples: &[&Sample], unit_of: &[usize], count: usize, seed: u64) -> Resu
     units.sort_by_key(|unit| Reverse(unit.len()));
 
     let count = count.clamp(2, units.len());
+    limits::FOLDS.check(&[samples.len(), count])?;
     let mut shares: Vec<HashMap<usize, f64>> = vec![HashMap::default(); count];
     let mut sizes = vec![0; count];
     let mut fold_of = vec![0; samples.len()];
@@ -127,7 +128,7 @@ fn by_family(samples: &[&Sample], count: usize, seed: u64) -> Result<Vec<Fold>, 
     let is_benign = |sample: &Sample| sample.label.as_deref() == Some(labels::BENIGN);
     let nameless = samples.iter().filter(|sample| !is_benign(sample) && sample.family.is_none()).count();
     if nameless > 0 {
-        return Err(Error::CannotSplit { by: "family", column: "family", lacking: nameless });
+        return Err(Error::CannotSplit { by: "family", column: "`family`", lacking: nameless });
     }
     let families: HashSet<_> = samples.iter().filter(|s| !is_benign(s)).map(|s| &s.family).collect();
     if families.len() < 2 {
@@ -152,7 +153,11 @@ fn by_family(samples: &[&Sample], count: usize, seed: u64) -> Result<Vec<Fold>, 
 fn by_time(samples: &[&Sample], count: usize) -> Result<Vec<Fold>, Error> {
     let undated = samples.iter().filter(|sample| sample.first_seen.is_none()).count();
     if undated > 0 {
-        return Err(Error::CannotSplit { by: "time", column: "first_seen", lacking: undated });
+        return Err(Error::CannotSplit {
+            by: "time",
+            column: "`first_seen`, such as 2024-03-25",
+            lacking: undated,
+        });
     }
     let mut order: Vec<usize> = (0..samples.len()).collect();
     order.sort_by_key(|&index| samples[index].first_seen);
@@ -168,6 +173,7 @@ fn by_time(samples: &[&Sample], count: usize) -> Result<Vec<Fold>, Error> {
     if starts.is_empty() {
         return Err(Error::TooFewRows("a split by time needs rows from more than one day".to_owned()));
     }
+    limits::FOLDS.check(&[samples.len(), starts.len()])?;
     let ends = starts.iter().skip(1).copied().chain([order.len()]);
     let fold = |(&start, end)| Fold { train: order[..start].to_vec(), test: order[start..end].to_vec() };
     Ok(starts.iter().zip(ends).map(fold).collect())

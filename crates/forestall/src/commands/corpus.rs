@@ -79,9 +79,9 @@ fn add(db: &Path, data: &DataArgs, format: Format) -> anyhow::Result<()> {
 }
 
 fn export(db: &Path, form: Option<Form>, path: Option<&Path>) -> anyhow::Result<()> {
+    path.map(|path| training::check_output(path, [])).transpose()?;
     let (samples, origins) = Corpus::open(db)?.samples()?.into_iter().unzip();
     let dataset = Dataset { samples, origins, ..Dataset::default() };
-    ensure!(!path.is_some_and(Corpus::is_at), "--out names a database; name another file");
     ensure!(
         form != Some(Form::Sequences) || !dataset.is_table(),
         "the corpus holds table rows, which have no calls"

@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..))]
     folds: Option<u16>,
     /// Train on DATA and test on these, in place of cross-validation
-    #[arg(long, value_name = "DATA", conflicts_with_all = ["split", "folds"])]
+    #[arg(long, value_name = "DATA", num_args = 1.., conflicts_with_all = ["split", "folds"])]
     test: Vec<PathBuf>,
     /// Deal DATA's labels out at random: an AUC far from 0.5 then means a leak
     #[arg(long)]
@@ -114,7 +114,9 @@ struct Run {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.threads.apply()?;
-    args.html.iter().chain(&args.predictions).try_for_each(|path| args.data.check_output(path))?;
+    for path in args.html.iter().chain(&args.predictions) {
+        training::check_output(path, args.data.paths.iter().chain(&args.test).chain(&args.model.model))?;
+    }
     if forecasters::are_meant(&args)? {
         return forecasters::run(&args).map(|()| ExitCode::SUCCESS);
     }
@@ -155,6 +157,10 @@ fn judge(args: &Args) -> anyhow::Result<Run> {
     args.check_trained()?;
     let model = args.model.load()?;
     let judged = prepare(training::load(&args.data.paths, &args.data.options().serving(&model))?, args);
+    ensure!(
+        args.model.model.is_some() || !judged.is_table(),
+        "the shipped model reads call sequences, but this is a table; pass --arch to cross-validate, or --model"
+    );
     let trials = vec![Trial::of_model(&args.model_name(), &model, &judged)?];
     Ok(Run { trials, judged, method: "as trained".into(), split: None })
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use forestall_lab::adaptation::{self, Changes, Review};
 use forestall_lab::evaluation::{self, Candidate};
 use forestall_lab::{Dataset, split};
@@ -45,7 +45,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.threads.apply()?;
-    args.data.check_output(&args.out)?;
+    training::check_output(&args.out, &args.data.paths)?;
     match &args.from {
         Some(base) => adapt(base, &args)?,
         None if args.fit.names_forecasters()? => forecaster::train(&args)?,
@@ -91,11 +91,9 @@ fn adapt(base: &Path, args: &Args) -> anyhow::Result<()> {
     let base = ModelArg { model: (base != "default").then(|| base.into()) }.load()?;
     let arch = &base.provenance.arch;
     ensure!(args.fit.arch.iter().all(|name| name == arch), "--from keeps the model's architecture, {arch}");
+    let settings = &args.fit.adaptation()?;
     let mut dataset = training::load(&args.data.paths, &args.data.options().serving(&base))?;
     dataset.join_near_duplicates();
-    let [Candidate { settings, .. }] = &args.fit.candidates(&dataset)?[..] else {
-        bail!("--from takes one value for each setting");
-    };
     let (mut model, changes) = adaptation::adapt(&base, &dataset.refs(), settings)?;
     let review = Review::of(&base, &model, &dataset, settings)?;
     save(&mut model, args)?;

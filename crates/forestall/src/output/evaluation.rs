@@ -142,7 +142,11 @@ fn figures(report: &Report) -> Table {
             show(figure.value),
             figure.counts.map(|(part, whole)| format!("{part} of {whole}")).unwrap_or_default(),
             format!("{} to {}", show(figure.interval.0), show(figure.interval.1)),
-            format!("{} ± {}", show(spread.mean), show(spread.deviation)),
+            if spread.mean.is_nan() {
+                "-".into()
+            } else {
+                format!("{} ± {}", show(spread.mean), show(spread.deviation))
+            },
         ];
         cells[..columns].to_vec()
     };

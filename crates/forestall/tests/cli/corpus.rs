@@ -82,6 +82,7 @@ fn a_failed_or_killed_add_changes_nothing() {
     bench.json("corpus add db some.jsonl");
     let before = bench.json("corpus stats db");
     bench.refuses("corpus add db broken.jsonl", "line 5");
+    bench.refuses("train some.jsonl --from default --out db", "is a database");
     bench.refuses("corpus add many.jsonl some.jsonl", "not a database");
 
     // Killed once the file has grown, when pages of the unfinished transaction are already in it.

@@ -4,23 +4,15 @@
 #[expect(dead_code, reason = "the reader's own tests use the rest")]
 mod pe;
 
-use std::path::Path;
-
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-use crate::program::{Ran, data, run};
+use crate::program::{data, root, run};
+use crate::training::{Bench, number};
 
 const ENCRYPTS: [&str; 2] = ["CryptEncrypt", "NtWriteFile"];
 const DRAWS: [&str; 2] = ["DrawTextExW", "GetCursorPos"];
-
-/// Runs a command line whose files are in `folder`, written as `@name`.
-fn forestall(folder: &Path, line: &str) -> Ran {
-    let word =
-        |word: &str| word.strip_prefix('@').map_or(word.into(), |name| folder.join(name).into_os_string());
-    run(line.split_whitespace().map(word))
-}
 
 /// A made-up trace: 20 calls at random, and then one of two loops.
 fn trace(seed: u64, hint: Option<&str>, future: [&str; 2]) -> Value {
@@ -31,8 +23,8 @@ fn trace(seed: u64, hint: Option<&str>, future: [&str; 2]) -> Value {
     json!({"id": seed.to_string(), "calls": calls})
 }
 
-fn write(path: &Path, rows: impl IntoIterator<Item = Value>) {
-    std::fs::write(path, rows.into_iter().map(|row| format!("{row}\n")).collect::<String>()).unwrap();
+fn lines(rows: impl IntoIterator<Item = Value>) -> String {
+    rows.into_iter().map(|row| format!("{row}\n")).collect()
 }
 
 /// Traces whose twentieth call tells what follows.
@@ -41,10 +33,6 @@ fn hinted(seeds: std::ops::Range<u64>) -> impl Iterator<Item = Value> {
         0 => trace(seed, Some("FindFirstFileExW"), ENCRYPTS),
         _ => trace(seed, Some("LoadStringW"), DRAWS),
     })
-}
-
-fn figure(report: &Value, name: &str) -> f64 {
-    report[name].as_f64().unwrap()
 }
 
 fn new_calls(forecast: &Value) -> Vec<&str> {
@@ -56,37 +44,34 @@ fn new_calls(forecast: &Value) -> Vec<&str> {
 
 #[test]
 fn every_forecaster_learns_and_reloads() {
-    let folder = tempfile::tempdir().unwrap();
-    let forestall = |line: &str| forestall(folder.path(), line);
-    write(&folder.path().join("train"), hinted(0..200));
-    write(&folder.path().join("test"), hinted(200..240));
+    let bench = Bench::new();
+    bench.write("train", &lines(hinted(0..200)));
+    bench.write("test", &lines(hinted(200..240)));
     let small = "--set history=20 --set units=8 --set channels=8 --set threshold_folds=2";
-    let reports = forestall(&format!(
-        "eval @train --test @test --arch commonest,repeat,ngram-net,eps-ran,dlinear {small} --format json"
+    let reports = bench.run(&format!(
+        "eval train --test test --arch commonest,repeat,ngram-net,eps-ran,dlinear {small} --format json"
     ));
     let [commonest, repeat, learned @ ..] = &reports.json()[..] else { panic!("{}", reports.stderr) };
-    assert!(figure(commonest, "f1") < 0.7 && figure(repeat, "mse") > figure(commonest, "mse"));
+    assert!(number(commonest, "f1") < 0.7 && number(repeat, "mse") > number(commonest, "mse"));
     assert_eq!(learned.len(), 3);
     for report in learned {
         let arch = report["arch"].as_str().unwrap();
         // DLinear can only mix the calls that it has read, and none of these comes again.
-        let has_learned = figure(report, "f1") > 0.95 && figure(report, "mse") < figure(commonest, "mse");
+        let has_learned = number(report, "f1") > 0.95 && number(report, "mse") < number(commonest, "mse");
         assert!(has_learned || arch == "dlinear", "{report}");
-        assert_eq!(figure(report, "rmse") as f32, figure(report, "mse").sqrt() as f32);
+        assert_eq!(number(report, "rmse") as f32, number(report, "mse").sqrt() as f32);
 
-        let trained =
-            &forestall(&format!("train @train --arch {arch} {small} --out @model --format json")).json()[0];
-        assert!(figure(&trained["losses"][19], "training") < figure(&trained["losses"][0], "training"));
-        let reloaded = &forestall("eval @test --model @model --format json").json()[0];
+        let trained = &bench.json(&format!("train train --arch {arch} {small} --out model"))[0];
+        assert!(number(&trained["losses"][19], "training") < number(&trained["losses"][0], "training"));
+        let reloaded = &bench.json("eval test --model model")[0];
         assert_eq!([&reloaded["f1"], &reloaded["mse"]], [&report["f1"], &report["mse"]], "{arch}");
-        assert_eq!(forestall("forecast @test --first 20 --model @model --format json").json().len(), 40);
+        assert_eq!(bench.json("forecast test --first 20 --model model").len(), 40);
     }
 }
 
 #[test]
 fn the_opcode_branch_learns_what_only_opcodes_tell() {
-    let folder = tempfile::tempdir().unwrap();
-    let forestall = |line: &str| forestall(folder.path(), line);
+    let bench = Bench::new();
     // xor, rol and add in 32 bits; push, call and pop in 64.
     let programs = [
         ("cipher.exe", pe::X86, &[0x31, 0xd8, 0xd1, 0xc0, 0x01, 0xc8][..], ENCRYPTS),
@@ -94,7 +79,7 @@ fn the_opcode_branch_learns_what_only_opcodes_tell() {
     ];
     let opcodes = programs.map(|(name, machine, code, _)| {
         let bytes = pe::program(machine, &[(".text", pe::CODE, &code.repeat(40))]);
-        std::fs::write(folder.path().join(name), &bytes).unwrap();
+        std::fs::write(bench.path().join(name), &bytes).unwrap();
         forestall_trace::opcodes::parse(&bytes, 110).unwrap()
     });
     let row = |seed: u64| {
@@ -102,31 +87,27 @@ fn the_opcode_branch_learns_what_only_opcodes_tell() {
         row["opcodes"] = json!(opcodes[seed as usize % 2]);
         row
     };
-    write(&folder.path().join("train"), (0..200).map(row));
-    write(&folder.path().join("test"), (200..240).map(row));
-    write(&folder.path().join("bare"), [trace(300, None, DRAWS)]);
+    bench.write("train", &lines((0..200).map(row)));
+    bench.write("test", &lines((200..240).map(row)));
+    bench.write("bare", &lines([trace(300, None, DRAWS)]));
 
     let small = "--arch eps-ran --set history=20 --set units=8 --set channels=8";
-    let reports =
-        forestall(&format!("eval @train --test @test {small} --set opcodes=true,false --format json")).json();
-    assert!(figure(&reports[0], "f1") > 0.95 && figure(&reports[1], "f1") < 0.75, "{reports:?}");
+    let reports = bench.json(&format!("eval train --test test {small} --set opcodes=true,false"));
+    assert!(number(&reports[0], "f1") > 0.95 && number(&reports[1], "f1") < 0.75, "{reports:?}");
 
-    assert_eq!(forestall(&format!("train @train {small} --out @model")).code, 0);
+    assert_eq!(bench.run(&format!("train train {small} --out model")).code, 0);
     for (name, .., future) in programs {
-        let ran =
-            forestall(&format!("forecast @bare --first 20 --model @model --binary @{name} --format json"));
+        let ran = bench.run(&format!("forecast bare --first 20 --model model --binary {name} --format json"));
         assert_eq!(new_calls(&ran.json()[0]), future);
         assert_eq!(ran.json()[0]["calls"], json!(future.repeat(10)));
     }
-    assert!(forestall("forecast @bare --model @model").stderr.contains("--binary"));
-    let refused = forestall("forecast @bare --model @model --binary @bare");
-    assert!(refused.code == 2 && refused.stderr.contains("not a Windows program"), "{}", refused.stderr);
+    assert!(bench.run("forecast bare --model model").stderr.contains("--binary"));
+    bench.refuses("forecast bare --model model --binary bare", "not a Windows program");
 }
 
 #[test]
 fn traces_with_times_are_divided_by_the_clock() {
-    let folder = tempfile::tempdir().unwrap();
-    let forestall = |line: &str| forestall(folder.path(), line);
+    let bench = Bench::new();
     let timed = |mut row: Value| {
         // The last call comes after the horizon, so it is no part of the future.
         row["calls"][39] = json!("NtTerminateProcess");
@@ -134,33 +115,35 @@ fn traces_with_times_are_divided_by_the_clock() {
             (0..40).map(|call| if call < 39 { 7.0 + 1.5 * f64::from(call) } else { 500.0 }).collect();
         row
     };
-    write(&folder.path().join("timed"), hinted(0..100).map(timed));
-    write(&folder.path().join("untimed"), hinted(0..2));
-    assert_eq!(forestall("train @timed --arch ngram-net --set threshold_folds=2 --out @model").code, 0);
-    let forecast = &forestall("forecast @timed --first 20 --model @model --format json").json()[0];
+    bench.write("timed", &lines(hinted(0..100).map(timed)));
+    bench.write("untimed", &lines(hinted(0..2)));
+    assert_eq!(bench.run("train timed --arch ngram-net --set threshold_folds=2 --out model").code, 0);
+    let forecast = &bench.json("forecast timed --first 20 --model model")[0];
     assert_eq!((&forecast["horizon"], new_calls(forecast)), (&json!({"seconds": 90.0}), ENCRYPTS.into()));
-    assert!(forestall("eval @untimed --model @model").stderr.contains("no `times`"));
-    assert!(forestall("eval @timed --arch nearest --set history_seconds=900").stderr.contains("clock=false"));
+    assert!(bench.run("eval untimed --model model").stderr.contains("no `times`"));
+    assert!(bench.run("eval timed --arch nearest --set history_seconds=900").stderr.contains("clock=false"));
 }
 
 #[test]
 fn mistakes_are_named() {
-    let folder = tempfile::tempdir().unwrap();
-    write(&folder.path().join("data"), hinted(0..20));
-    std::fs::write(folder.path().join("table"), "label,a,b\nbenign,1,2\nransomware,3,4\n").unwrap();
+    let bench = Bench::new();
+    bench.write("data", &lines(hinted(0..20)));
+    bench.write("table", "label,a,b\nbenign,1,2\nransomware,3,4\n");
+    for model in ["default.safetensors", "forecast.safetensors"] {
+        std::fs::copy(root().join("crates/model").join(model), bench.path().join(model)).unwrap();
+    }
     for (line, cause) in [
-        ("train @data --arch nearest --out @model", "baseline"),
-        ("train @data --arch eps-ran --set channels=0 --out @model", "channels must be from 1"),
-        ("train @table --arch dlinear --out @model", "table"),
-        ("eval @data --arch eps-ran,logistic", "cannot be compared"),
-        ("eval @data --forecast", "no trace has 250 calls"),
-        ("forecast @data --first 5", "needs 20 API calls"),
-        ("forecast @table", "table"),
-        ("forecast @data --model crates/model/default.safetensors", "does not forecast"),
-        ("scan @data --model crates/model/forecast.safetensors", "is a forecaster"),
+        ("train data --arch nearest --out model", "baseline"),
+        ("train data --arch eps-ran --set channels=0 --out model", "channels must be from 1"),
+        ("train table --arch dlinear --out model", "table"),
+        ("eval data --arch eps-ran,logistic", "cannot be compared"),
+        ("eval data --forecast", "no trace has 250 calls"),
+        ("forecast data --first 5", "needs 20 API calls"),
+        ("forecast table", "table"),
+        ("forecast data --model default.safetensors", "does not forecast"),
+        ("scan data --model forecast.safetensors", "is a forecaster"),
     ] {
-        let ran = forestall(folder.path(), line);
-        assert!(ran.code == 2 && ran.stderr.contains(cause), "{line}: {}", ran.stderr);
+        bench.refuses(line, cause);
     }
 }
 
@@ -172,14 +155,14 @@ fn the_shipped_forecaster_beats_the_baselines_on_real_traces() {
         return;
     };
     let shipped = &run(["eval", &test, "--forecast", "--format", "json"]).json()[0];
-    assert!(figure(shipped, "f1") >= 0.65 && figure(shipped, "calibration_error") < 0.05, "{shipped}");
+    assert!(number(shipped, "f1") >= 0.65 && number(shipped, "calibration_error") < 0.05, "{shipped}");
     let reports =
         run(["eval", &train, "--test", &test, "--arch", "commonest,eps-ran,dlinear", "--format", "json"])
             .json();
     let [trivial, networks @ ..] = &reports[..] else { panic!("nothing was measured") };
     for network in networks {
-        assert!(figure(network, "mse") < figure(trivial, "mse"), "{network}");
-        assert!((figure(trivial, "f1")..figure(shipped, "f1")).contains(&figure(network, "f1")), "{network}");
+        assert!(number(network, "mse") < number(trivial, "mse"), "{network}");
+        assert!((number(trivial, "f1")..number(shipped, "f1")).contains(&number(network, "f1")), "{network}");
     }
 }
 
@@ -218,7 +201,7 @@ fn real_reports_train_a_timed_eps_ran() {
     ];
     let trained = &run(train.into_iter().chain(["--out", model])).json()[0];
     assert_eq!(trained["span"]["history_seconds"], 30.0);
-    assert!(figure(&trained["losses"][2], "training") < figure(&trained["losses"][0], "training"));
+    assert!(number(&trained["losses"][2], "training") < number(&trained["losses"][0], "training"));
     let forecast = &run(["forecast", &report, "--model", model, "--format", "json"]).json()[0];
     assert_eq!((&forecast["pid"], &forecast["horizon"]), (&json!(3944), &json!({"seconds": 90.0})));
 }

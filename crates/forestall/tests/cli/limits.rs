@@ -126,6 +126,29 @@ fn an_attack_is_found_behind_a_million_processes_and_files() {
     assert!(findings.len() == 1 && findings[0]["verdict"] == "ransomware", "{findings:?}");
 }
 
+/// Each sets up something large, and then makes a great many small records refer to it.
+#[test]
+fn small_records_cannot_make_large_work() {
+    let long = "x".repeat(20 << 20);
+    let family = (3..30_000).map(|pid| format!("{{\"pid\": {pid}, \"ppid\": 2, \"call\": \"NtClose\"}}\n"));
+    for (start, record, end) in [
+        (family.collect(), "{\"pid\": 2, \"op\": \"release\"}\n", ""),
+        (
+            format!(r#"{CALLS} {{"api": "NtOpenFile", "arguments": {{"handle": 4, "filepath": "{long}"}}}},"#),
+            r#"{"api": "NtReadFile", "arguments": {"handle": 4}},"#,
+            "{}]}]}}",
+        ),
+        (
+            format!(r#"[{{"ep_type": 1, "file_access": [{{"event": "read", "path": "{long}"}}], "apis": ["#),
+            r#"{"api_name": "CreateFileW", "args": ["a"]},"#,
+            "{}]}]",
+        ),
+    ] {
+        let input = [&*start].into_iter().chain(std::iter::repeat_n(record, 300_000)).chain([end]);
+        assert!(capped("scan --format json -", input).json()[0]["events"].as_u64() >= Some(300_000), "{record}");
+    }
+}
+
 /// A made-up table of zeros, whose rows take turns at the classes.
 fn zeros(rows: usize, columns: usize, classes: usize) -> impl Iterator<Item = String> + Send {
     let header = (0..columns).fold("label".to_owned(), |header, column| header + &format!(",c{column}"));

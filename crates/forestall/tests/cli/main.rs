@@ -4,10 +4,13 @@ mod browser;
 mod call_model;
 mod corpus;
 mod forecast;
+#[cfg(target_os = "linux")]
+mod limits;
 mod logs;
 mod manual;
 mod networks;
 mod ocsf;
+mod old_files;
 mod pages;
 mod program;
 mod real_reports;

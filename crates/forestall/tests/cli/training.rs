@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use forestall_model::Arrays;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
@@ -134,13 +135,84 @@ fn every_classical_model_learns_api_counts_and_scans_traces() {
 #[test]
 fn a_seed_reproduces_a_model_on_any_number_of_threads() {
     let bench = Bench::new();
-    bench.write("data.csv", &table(100, &[3], 1));
-    for arch in ["forest", "mlp"] {
-        bench.json(&format!("train data.csv --arch {arch} --seed 5 --out a --threads 1"));
-        bench.json(&format!("train data.csv --arch {arch} --seed 5 --out b"));
-        bench.json(&format!("train data.csv --arch {arch} --seed 6 --out c"));
-        assert!(bench.read("a") == bench.read("b") && bench.read("a") != bench.read("c"), "{arch}");
+    bench.write("table", &table(700, &[3], 1));
+    bench.write("traces", &(sequences("benign", &[], 0..40) + &sequences("ransomware", &["send"], 40..80)));
+    let of_traces =
+        ["mhsa-lstm", "dca-bilstm", "cnn-lstm", "stacked-lstm", "ngram-net", "eps-ran", "dlinear"];
+    for (data, arch) in
+        CLASSICAL.map(|arch| ("table", arch)).into_iter().chain(of_traces.map(|arch| ("traces", arch)))
+    {
+        let train = |options| {
+            let quickly = "--set epochs=2 --set threshold_folds=2 --set dimensions=4";
+            bench.json(&format!("train {data} --arch {arch} {quickly} --out model {options}"));
+            let mut arrays = Arrays::read(&bench.path().join("model")).unwrap();
+            // It names the seed, and so would differ whatever had been learned.
+            arrays.put_json("provenance", &());
+            arrays
+        };
+        let first = train("--seed 5 --threads 1");
+        assert!(first == train("--seed 5 --threads 3"), "{arch}");
+        if ["forest", "mlp", "dca-bilstm"].contains(&arch) {
+            assert!(first != train("--seed 6"), "{arch}");
+        }
     }
+}
+
+#[test]
+fn an_evaluation_is_the_same_on_any_number_of_threads() {
+    let bench = Bench::new();
+    bench.write("table", &table(150, &[3], 1));
+    bench.write("traces", &(sequences("benign", &[], 0..40) + &sequences("ransomware", &["send"], 40..80)));
+    for line in [
+        "eval table --arch logistic,forest,boosted --select jmi --features 9 --false-positives 5% --folds 3",
+        "eval traces",
+        "eval traces --arch mhsa-lstm --set epochs=1 --set threshold_folds=2 --folds 2",
+        "eval traces --arch ngram-net,nearest --set epochs=1 --set threshold_folds=2 --folds 2",
+        "select table --method jmi",
+    ] {
+        let [one, three] = [1, 3].map(|threads| {
+            let mut results = bench.json(&format!("{line} --threads {threads}"));
+            for cost in ["training_seconds", "inference_microseconds", "peak_memory_bytes"] {
+                results.iter_mut().for_each(|result| result[cost] = Value::Null);
+            }
+            results
+        });
+        assert_eq!(one, three, "{line}");
+    }
+}
+
+/// A limit on the size of files kills it at the worst moment, partway through writing.
+#[cfg(unix)]
+#[test]
+fn a_killed_train_leaves_the_old_model_whole() {
+    let bench = Bench::new();
+    bench.write("data.csv", &table(200, &[3], 1));
+    bench.json("train data.csv --arch tree --out model");
+    let before = bench.read("model");
+    let script = r#"ulimit -c 0; ulimit -f 8; exec "$0" train data.csv --arch knn --out model"#;
+    let mut shell = std::process::Command::new("sh");
+    let ended =
+        shell.args(["-c", script, env!("CARGO_BIN_EXE_forestall")]).current_dir(bench.path()).status();
+    assert_eq!(ended.unwrap().code(), None, "it was not killed");
+    assert_eq!(bench.read("model"), before);
+}
+
+#[test]
+fn every_file_after_test_is_tested_on() {
+    let bench = Bench::new();
+    (1..4).for_each(|seed| bench.write(&format!("{seed}.csv"), &table(40, &[3], seed)));
+    let report = &bench.json("eval 1.csv --test 2.csv 3.csv --arch tree")[0];
+    assert_eq!(number(report, "tp") + number(report, "fn"), 40.0);
+    bench.refuses("eval 1.csv --test 2.csv --arch tree --predictions 2.csv", "is an input");
+}
+
+#[test]
+fn a_setting_that_no_chosen_architecture_reads_is_pointed_out() {
+    let bench = Bench::new();
+    bench.write("data.csv", &table(40, &[3], 1));
+    let is_noted =
+        |arch| bench.run(&format!("eval data.csv --arch {arch} --set depth=2")).stderr.contains("`depth`");
+    assert_eq!(["svm", "svm,tree"].map(is_noted), [true, false]);
 }
 
 #[test]
@@ -253,10 +325,13 @@ fn what_cannot_be_learned_or_judged_is_refused_with_its_cause() {
     bench.refuses("train few.csv --arch tree --out model", "too few rows");
     bench.refuses("train unnamed.csv --out model", "--label (it could be \"yes\")");
     bench.refuses("train words.csv --out model", "--positive");
-    bench.refuses("train data.csv --out data.csv", "is the data");
+    bench.refuses("train data.csv --out data.csv", "is an input");
     bench.refuses("train data.csv benign.jsonl --out model", "cannot be mixed");
     bench.refuses("eval benign.jsonl --model model", "\"f0\", \"f1\"");
     bench.refuses("eval data.csv", "reads call sequences");
+    bench.refuses("eval data.csv --arch tree --keep fielname", "it has [\"filename\"");
+    bench.refuses("select benign.jsonl --drop NtClose", "the data is traces");
+    bench.refuses("eval data.csv --arch tree --set depth=deep", "expected whole number");
     bench.refuses("eval data.csv --arch tree --split time", "`first_seen`");
     bench.refuses("eval data.csv --arch tree --set dept=3", "no setting \"dept\"");
     assert_eq!(bench.read("model"), before);

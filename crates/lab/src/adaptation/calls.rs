@@ -54,10 +54,9 @@ pub(super) fn adapt(
         Observation::Row(_) => Err(forestall_model::Error::NeedsCalls),
     };
     let tokens = samples.iter().map(tokens).collect::<Result<Vec<_>, _>>()?;
-    let before = prior.gains();
     prior.add(&tokens, &classes.of_sample, &split::group_weights(samples));
     prior.store(&mut model.memory);
-    let refreshed_prior = refresh_prior(&mut model, &before, &prior.gains())?;
+    let refreshed_prior = refresh_prior(&mut model, &prior.gains())?;
 
     let width = model.encoder.shape().features;
     let shares = model
@@ -75,8 +74,8 @@ pub(super) fn adapt(
     Ok((model, Changes { refreshed_prior, ..Changes::default() }))
 }
 
-/// Gives each network its new μ, except where training had switched it off.
-fn refresh_prior(model: &mut Model, before: &[f32], after: &[f32]) -> Result<bool, Error> {
+/// Gives each network its new μ, except where training had switched it off by making it 1.
+fn refresh_prior(model: &mut Model, gains: &[f32]) -> Result<bool, Error> {
     let networks: Vec<String> = match model.classifier.downcast::<Blend>() {
         Some(blend) => (blend.members.iter().enumerate())
             .filter(|(_, (_, member))| member.downcast::<MhsaLstm>().is_some())
@@ -86,14 +85,11 @@ fn refresh_prior(model: &mut Model, before: &[f32], after: &[f32]) -> Result<boo
     };
     let (mut arrays, mut has_changed) = (model.classifier.store(), false);
     for name in networks {
-        let Ok(kept) = arrays.get::<f32>(&name, &[before.len()]) else { continue };
-        let refreshed = kept
-            .iter()
-            .zip(before.iter().zip(after))
-            .map(|(kept, (old, new))| if kept == old { *new } else { *kept });
+        let Ok(kept) = arrays.get::<f32>(&name, &[gains.len()]) else { continue };
+        let refreshed = kept.iter().zip(gains).map(|(&kept, &gain)| if kept == 1.0 { kept } else { gain });
         let refreshed: Vec<f32> = refreshed.collect();
         has_changed |= refreshed != kept;
-        arrays.put(&name, &[before.len()], refreshed);
+        arrays.put(&name, &[gains.len()], refreshed);
     }
     model.classifier = classifier::load(arrays, model.encoder.shape(), model.classes.len())?;
     Ok(has_changed)

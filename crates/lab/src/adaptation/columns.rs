@@ -18,7 +18,7 @@ use crate::labels::{self, Classes};
 use crate::learn::correction::Moments;
 use crate::metrics::{Confusion, Spread};
 use crate::selection::{self, Tally};
-use crate::{Error, Settings, fit};
+use crate::{Error, Settings, fit, limits};
 
 /// The made-up rows of each class that moments are taken from.
 const DRAWS: usize = 200;
@@ -40,6 +40,7 @@ pub(super) fn adapt(
     let history = Tally::load(&model.memory.unnest(TALLY), model.classes.len())?;
     let mut batch = Features::of(samples, model.window());
     batch.names = respelled(&batch.names, history.names());
+    limits::COUNTS.check(&[batch.names.len(), model.classes.len()])?;
     let mut tally = history.clone();
     tally.update(&batch, &classes.of_sample);
     let mut changes = Changes { alpha: Some(tally.alpha()), ..Changes::default() };

@@ -36,9 +36,7 @@ pub struct Changes {
 ///
 /// Of the settings, only the seed and the stiffness count.
 pub fn adapt(base: &Model, samples: &[&Sample], settings: &Settings) -> Result<(Model, Changes), Error> {
-    if settings.stiffness <= 0.0 {
-        return Err(Error::Unfit("stiffness must be above 0".into()));
-    }
+    settings.check()?;
     let classes = Classes::among(base.classes.clone(), samples)?;
     let copy = Model::from_arrays(base.to_arrays())?;
     let (mut model, changes) = match base.encoder.downcast::<ColumnEncoder>() {

@@ -13,7 +13,7 @@ use crate::learn::backprop::{self, Optimiser, Schedule};
 use crate::learn::boosted::Boosting;
 use crate::learn::{self, Rows, belief, cart};
 use crate::selection::{self, Method};
-use crate::{Error, Settings};
+use crate::{Error, Settings, limits};
 
 /// Where in a model's memory its [`Tally`](crate::selection::Tally) is.
 pub(crate) const TALLY: &str = "tally";
@@ -34,6 +34,7 @@ pub(super) fn logistic(training: &Training) -> Result<Fitted, Error> {
 
 pub(super) fn svm(training: &Training) -> Result<Fitted, Error> {
     fit(training, |data, settings| {
+        limits::EXEMPLARS.check(&[data.rows.len()])?;
         let cost = settings.l2.map_or(1.0, |l2| l2.max(1e-6).recip() as f32);
         plain(learn::svm::fit(data, settings.kernel, cost))
     })
@@ -41,6 +42,7 @@ pub(super) fn svm(training: &Training) -> Result<Fitted, Error> {
 
 pub(super) fn knn(training: &Training) -> Result<Fitted, Error> {
     fit(training, |data, settings| {
+        limits::EXEMPLARS.check(&[data.rows.len()])?;
         plain(Neighbours {
             rows: Exemplars::new(data.rows, data.width),
             classes: data.classes.iter().map(|&class| class as u32).collect(),
@@ -56,12 +58,9 @@ pub(super) fn tree(training: &Training) -> Result<Fitted, Error> {
 
 pub(super) fn forest(training: &Training) -> Result<Fitted, Error> {
     fit(training, |data, settings| {
-        plain(cart::forest(
-            data,
-            settings.trees.unwrap_or(100),
-            settings.depth.unwrap_or(usize::MAX),
-            settings.seed,
-        ))
+        let (trees, depth) = (settings.trees.unwrap_or(100), settings.depth.unwrap_or(usize::MAX));
+        check_trees(data, trees, depth)?;
+        plain(cart::forest(data, trees, depth, settings.seed))
     })
 }
 
@@ -75,6 +74,7 @@ pub(super) fn boosted(training: &Training) -> Result<Fitted, Error> {
             max_features: 2000,
             seed: settings.seed,
         };
+        check_trees(data, boosting.trees * learn::logits(data.class_count), boosting.depth)?;
         plain(learn::boosted::fit(data, &boosting)?)
     })
 }
@@ -89,7 +89,9 @@ pub(super) fn mlp(training: &Training) -> Result<Fitted, Error> {
             l2: 0.0002,
             optimiser: Optimiser::Adam,
         };
-        let hidden = vec![backprop::random_layer(data.width, settings.units.unwrap_or(16), random)];
+        let units = settings.units.unwrap_or(16);
+        limits::WEIGHTS.check(&[data.width, units])?;
+        let hidden = vec![backprop::random_layer(data.width, units, random)];
         let (network, losses) =
             backprop::fit(data, hidden, &schedule(usual, data, settings), random, training.progress)?;
         Ok((Box::new(network), losses))
@@ -102,12 +104,18 @@ pub(super) fn dbn(training: &Training) -> Result<Fitted, Error> {
     let usual = Schedule { epochs: 100, batch: BATCH, learning_rate: 0.05, l2: 0.0002, optimiser };
     fit_within(training, Scaling::Range, MAX_BELIEF_FEATURES, |data, settings| {
         let random = &mut SmallRng::seed_from_u64(settings.seed);
+        limits::WEIGHTS.check(&[data.width, data.width])?;
         let tuning = schedule(usual, data, settings);
         let pretraining = Schedule { epochs: tuning.epochs.min(usual.epochs).div_ceil(10), ..tuning };
         let hidden = belief::pretrain(data, &pretraining, MOMENTUM, random);
         let (network, losses) = backprop::fit(data, hidden, &tuning, random, training.progress)?;
         Ok((Box::new(network), losses))
     })
+}
+
+fn check_trees(data: &Rows, trees: usize, depth: usize) -> Result<(), Error> {
+    let leaves = data.rows.len().min(1 << depth.min(32));
+    limits::LEAF_VALUES.check(&[trees, leaves, data.class_count])
 }
 
 fn schedule(usual: Schedule, data: &Rows, settings: &Settings) -> Schedule {
@@ -144,6 +152,8 @@ pub(super) fn fit_within(
             "no column is left to learn from; --keep takes back those that were left out".into(),
         ));
     }
+    limits::COUNTS.check(&[features.names.len(), classes.names.len()])?;
+    limits::CALLS.check(&[if features.are_counted { features.names.len() } else { 0 }])?;
     let whole = features.pick(&Vec::from_iter(0..samples.len()));
     let method = settings.select.unwrap_or(Method::InfoGain);
     let count = settings.kept_features().unwrap_or(most);

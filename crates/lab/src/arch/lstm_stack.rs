@@ -12,7 +12,7 @@ use super::classical::Learned;
 use super::{Fitted, Training, blend, classical, mhsa_lstm};
 use crate::calls::Sequences;
 use crate::descent::{self, Plan, Task};
-use crate::{Error, Scaling, Settings};
+use crate::{Error, Scaling, Settings, limits};
 
 const UNITS: usize = 32;
 const PLAN: Plan = Plan { epochs: 30, batch: 32, learning_rate: 0.006, l2: 0.05, patience: 0 };
@@ -97,6 +97,7 @@ fn learn(
         let (layers, units) = (Layout::MAX_LAYERS, Layout::MAX_UNITS);
         return Err(Error::Unfit(format!("layers must be from 1 to {layers}, and units at most {units}")));
     }
+    limits::STATES.check(&[steps.iter().map(Vec::len).max().unwrap_or(0), layout.units, layers])?;
     let task = Thinned { steps, classes: &classes.of_sample, is_ordered: layout.source != Source::Columns };
     let mut random = Random::new(settings.seed);
     let network = Network::new(&layout, symbols, classes.names.len(), &mut random);

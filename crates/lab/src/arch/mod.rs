@@ -1,4 +1,4 @@
-//! The architectures. Each is one module and one line in [`ARCHITECTURES`].
+//! The architectures. Each is one module and one line in `ARCHITECTURES`.
 
 mod blend;
 mod classical;
@@ -14,57 +14,108 @@ use crate::forecast::FORECASTERS;
 use crate::labels::Classes;
 use crate::{Error, Progress, Settings};
 
-/// Everything that `--arch` can name.
-pub const ARCHITECTURES: &[Arch] = &[
-    Arch { name: "default", about: "MHSA-LSTM blended with two models of call n-grams", fit: blend::fit },
+/// The detectors that `--arch` can name.
+const ARCHITECTURES: &[Arch] = &[
     Arch {
-        name: "mhsa-lstm",
-        about: "LSTM with attention and an information-gain prior",
+        entry: entry(
+            "default",
+            "MHSA-LSTM blended with two models of call n-grams",
+            "units epochs patience learning_rate l2 prior trees depth",
+        ),
+        fit: blend::fit,
+    },
+    Arch {
+        entry: entry(
+            "mhsa-lstm",
+            "LSTM with attention and an information-gain prior",
+            "units epochs patience learning_rate l2 prior teacher",
+        ),
         fit: mhsa_lstm::fit,
     },
-    Arch { name: "dca-bilstm", about: "Bidirectional LSTM with dual attention", fit: lstm_stack::dca_bilstm },
     Arch {
-        name: "default+dca",
-        about: "The default blended with DCA-BiLSTM",
+        entry: entry(
+            "dca-bilstm",
+            "Bidirectional LSTM with dual attention",
+            "units epochs patience learning_rate l2 layers scaling bidirectional channel_attention \
+                   spatial_attention",
+        ),
+        fit: lstm_stack::dca_bilstm,
+    },
+    Arch {
+        entry: entry(
+            "default+dca",
+            "The default blended with DCA-BiLSTM",
+            "units epochs patience learning_rate l2 prior trees depth layers bidirectional channel_attention \
+                   spatial_attention",
+        ),
         fit: lstm_stack::default_with_dca,
     },
-    Arch { name: "cnn-lstm", about: "Convolution, max-pooling and an LSTM", fit: lstm_stack::cnn_lstm },
-    Arch { name: "stacked-lstm", about: "LSTMs on top of each other", fit: lstm_stack::stacked_lstm },
-    Arch { name: "dbn", about: "Deep belief network", fit: classical::dbn },
-    Arch { name: "logistic", about: "Logistic regression", fit: classical::logistic },
-    Arch { name: "svm", about: "Support-vector machine", fit: classical::svm },
-    Arch { name: "knn", about: "Nearest neighbours", fit: classical::knn },
-    Arch { name: "tree", about: "Decision tree", fit: classical::tree },
-    Arch { name: "forest", about: "Random forest", fit: classical::forest },
-    Arch { name: "mlp", about: "Network with one hidden layer", fit: classical::mlp },
-    Arch { name: "boosted", about: "Gradient-boosted trees", fit: classical::boosted },
+    Arch {
+        entry: entry(
+            "cnn-lstm",
+            "Convolution, max-pooling and an LSTM",
+            "units epochs patience learning_rate l2 layers scaling",
+        ),
+        fit: lstm_stack::cnn_lstm,
+    },
+    Arch {
+        entry: entry(
+            "stacked-lstm",
+            "LSTMs on top of each other",
+            "units epochs patience learning_rate l2 layers scaling",
+        ),
+        fit: lstm_stack::stacked_lstm,
+    },
+    Arch {
+        entry: entry("dbn", "Deep belief network", "epochs learning_rate l2 scaling"),
+        fit: classical::dbn,
+    },
+    Arch { entry: entry("logistic", "Logistic regression", "l2 scaling"), fit: classical::logistic },
+    Arch { entry: entry("svm", "Support-vector machine", "kernel l2 scaling"), fit: classical::svm },
+    Arch { entry: entry("knn", "Nearest neighbours", "neighbours scaling"), fit: classical::knn },
+    Arch { entry: entry("tree", "Decision tree", "depth scaling"), fit: classical::tree },
+    Arch { entry: entry("forest", "Random forest", "trees depth scaling"), fit: classical::forest },
+    Arch {
+        entry: entry("mlp", "Network with one hidden layer", "units epochs learning_rate l2 scaling"),
+        fit: classical::mlp,
+    },
+    Arch {
+        entry: entry("boosted", "Gradient-boosted trees", "trees depth learning_rate scaling"),
+        fit: classical::boosted,
+    },
 ];
 
-/// Every name that `--arch` takes, the forecasters' included.
-pub fn names() -> Vec<&'static str> {
-    ARCHITECTURES.iter().map(|arch| arch.name).chain(FORECASTERS.iter().map(|kind| kind.name)).collect()
-}
-
-/// A way to learn from samples.
-pub struct Arch {
+/// What users are told of an architecture or a forecaster.
+pub struct Entry {
     /// Its name in settings and on the command line.
     pub name: &'static str,
     /// What it is, in a few words.
     pub about: &'static str,
-    fit: fn(&Training) -> Result<Fitted, Error>,
+    /// The settings that it reads and that some others do not, separated by spaces.
+    pub settings: &'static str,
+}
+
+pub(crate) const fn entry(name: &'static str, about: &'static str, settings: &'static str) -> Entry {
+    Entry { name, about, settings }
+}
+
+/// Everything that `--arch` takes, the forecasters included.
+pub fn catalogue() -> impl Iterator<Item = &'static Entry> {
+    ARCHITECTURES.iter().map(|arch| &arch.entry).chain(FORECASTERS.iter().map(|kind| &kind.entry))
+}
+
+/// A way to learn from samples.
+pub(crate) struct Arch {
+    entry: Entry,
+    pub fit: fn(&Training) -> Result<Fitted, Error>,
 }
 
 impl Arch {
-    /// Looks an architecture up.
-    pub fn named(name: &str) -> Result<&'static Arch, Error> {
-        ARCHITECTURES.iter().find(|arch| arch.name == name).ok_or_else(|| {
-            let known = names();
+    pub(crate) fn named(name: &str) -> Result<&'static Arch, Error> {
+        ARCHITECTURES.iter().find(|arch| arch.entry.name == name).ok_or_else(|| {
+            let known: Vec<_> = catalogue().map(|entry| entry.name).collect();
             Error::Unfit(format!("there is no architecture {name:?}; choose from {}", known.join(", ")))
         })
-    }
-
-    pub(crate) fn fit(&self, training: &Training) -> Result<Fitted, Error> {
-        (self.fit)(training)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use forestall_model::{Arrays, Token};
 
+use crate::selection::information;
+
 const BINS: usize = 10;
 
 /// For each call, a histogram by class of how often a sample makes it.
@@ -47,7 +49,8 @@ impl Prior {
     /// Each call's information gain, as a multiple of the mean, and drawn halfway to 1. At full strength it
     /// hides calls that tell little alone but much in sequence.
     pub(crate) fn gains(&self) -> Vec<f32> {
-        let gains: Vec<f32> = self.counts.chunks(self.classes * BINS).map(information).collect();
+        let gain = |counts: &[f32]| information([self.classes, BINS], |cell| counts[cell]) as f32;
+        let gains: Vec<f32> = self.counts.chunks(self.classes * BINS).map(gain).collect();
         let mean = (gains.iter().sum::<f32>() / gains.len() as f32).max(f32::MIN_POSITIVE);
         gains.iter().map(|gain| (gain / mean).midpoint(1.0)).collect()
     }
@@ -83,17 +86,6 @@ pub(crate) fn log_counts(tokens: &[Token], calls: usize) -> impl Iterator<Item =
     let mut counts = vec![0.0f32; calls];
     tokens.iter().for_each(|&token| counts[usize::from(token)] += 1.0);
     counts.into_iter().map(f32::ln_1p)
-}
-
-/// The mutual information in a table of counts by class and bin, in bits.
-fn information(counts: &[f32]) -> f32 {
-    let total: f32 = counts.iter().sum();
-    let entropy = |counts: &mut dyn Iterator<Item = f32>| -> f32 {
-        counts.filter(|&count| count > 0.0).map(|count| -count / total * (count / total).log2()).sum()
-    };
-    let of_class = entropy(&mut counts.chunks(BINS).map(|bins| bins.iter().sum()));
-    let of_bin = entropy(&mut (0..BINS).map(|bin| counts[bin..].iter().step_by(BINS).sum()));
-    (of_class + of_bin - entropy(&mut counts.iter().copied())).max(0.0)
 }
 
 #[cfg(test)]

@@ -1,15 +1,17 @@
 //! Adds samples to a corpus: all of them or none, and each only once.
 
-use std::collections::BTreeMap;
-
 use foldhash::{HashMap, HashSet};
 use forestall_trace::{Api, Observation, Row, Sample, Sequence};
-use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
+use rusqlite::types::Value;
+use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params, params_from_iter};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::Corpus;
 use crate::{Dataset, Error, Origin};
+
+/// The numbers of rows that a statement inserts.
+const STATEMENT_ROWS: [usize; 3] = [64, 8, 1];
 
 /// What became of the samples that were given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -104,19 +106,41 @@ impl Writer<'_> {
                 opcodes,
             ),
         )?;
-        let mut counts: BTreeMap<i64, i64> = BTreeMap::new();
-        let mut insert = self
-            .connection
-            .prepare_cached("INSERT INTO calls (process, position, api, seconds) VALUES (?, ?, ?, ?)")?;
-        for (position, call) in sequence.calls.iter().enumerate() {
-            let api = self.api(call)?;
-            *counts.entry(api).or_default() += 1;
-            insert.execute((id, position as i64, api, sequence.times.get(position)))?;
+        let apis = sequence.calls.iter().map(|call| self.api(call)).collect::<Result<Vec<_>, _>>()?;
+        let call = |(position, &api): (usize, &i64)| {
+            [id.into(), (position as i64).into(), api.into(), sequence.times.get(position).copied().into()]
+        };
+        self.insert(
+            "INSERT OR FAIL INTO calls (process, position, api, seconds)",
+            apis.iter().enumerate().map(call),
+        )?;
+        let mut sorted = apis;
+        sorted.sort_unstable();
+        let counts = sorted.chunk_by(i64::eq).map(|run| [id, run[0], run.len() as i64].map(Value::from));
+        self.insert("INSERT OR FAIL INTO api_counts (process, api, count)", counts)
+    }
+
+    /// Inserts many rows with each statement, since starting one costs more than a row does. `OR FAIL` spares
+    /// SQLite a journal for the statement; a failure undoes the whole transaction anyway.
+    fn insert<const N: usize>(
+        &self,
+        into: &str,
+        rows: impl Iterator<Item = [Value; N]>,
+    ) -> rusqlite::Result<()> {
+        let (rows, place) = (Vec::from_iter(rows), format!("({})", ["?"; N].join(",")));
+        let mut rest = rows.as_slice();
+        for size in STATEMENT_ROWS {
+            let batches = rest.chunks_exact(size);
+            rest = batches.remainder();
+            if batches.len() > 0 {
+                let query = format!("{into} VALUES {}{place}", format!("{place},").repeat(size - 1));
+                let mut statement = self.connection.prepare_cached(&query)?;
+                batches.into_iter().try_for_each(|rows| {
+                    statement.execute(params_from_iter(rows.as_flattened())).map(drop)
+                })?;
+            }
         }
-        let mut insert = self
-            .connection
-            .prepare_cached("INSERT INTO api_counts (process, api, count) VALUES (?, ?, ?)")?;
-        counts.into_iter().try_for_each(|(api, count)| insert.execute((id, api, count)).map(drop))
+        Ok(())
     }
 
     fn api(&mut self, call: &Api) -> rusqlite::Result<i64> {
@@ -134,19 +158,17 @@ impl Writer<'_> {
             self.features =
                 row.columns.iter().map(|name| self.id(upsert, [name])).collect::<Result<_, _>>()?;
         }
-        let mut insert = self
-            .connection
-            .prepare_cached("INSERT OR REPLACE INTO cells (sample, feature, value) VALUES (?, ?, ?)")?;
         // SQLite stores NaN as NULL.
-        row.cells.iter().try_for_each(|&(column, value)| {
-            insert.execute((sample, self.features[column as usize], value)).map(drop)
-        })
+        let cell = |&(column, value): &(u32, f32)| {
+            [sample.into(), self.features[column as usize].into(), f64::from(value).into()]
+        };
+        self.insert("INSERT OR FAIL INTO cells (sample, feature, value)", row.cells.iter().map(cell))
     }
 }
 
 fn digest(program: &[(&Sample, &Origin)]) -> String {
     let mut hasher = Sha256::new();
-    let mut feed = |text: &str| hasher.update([text, "\0"].concat());
+    let mut feed = |text: &str| [text, "\0"].into_iter().for_each(|part| hasher.update(part));
     feed(program[0].0.id.as_deref().unwrap_or_default());
     for (sample, _) in program {
         match &sample.observation {
@@ -164,5 +186,5 @@ fn digest(program: &[(&Sample, &Origin)]) -> String {
         }
         feed("");
     }
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(hasher.finalize())
 }

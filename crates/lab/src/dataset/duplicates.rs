@@ -5,9 +5,10 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashSet};
 use forestall_model::Checkpoints;
+use forestall_model::kernel::vectorised;
 use forestall_trace::{Observation, Sample};
 use rayon::prelude::*;
 
@@ -105,18 +106,21 @@ fn join_similar(samples: &[Sample], sets: &[Vec<u32>], least: f64) -> Components
     let factors: [u32; HASHES] = std::array::from_fn(|index| hash(index) | 1);
     let signatures: Vec<[u32; HASHES]> = sets.par_iter().map(|set| signature(set, &factors)).collect();
     // Four standard deviations under what a pair at the limit would show.
-    let least_agreeing = ((least - 0.19) * HASHES as f64) as usize;
+    let least_agreeing = ((least - 0.19) * HASHES as f64) as u32;
+    // A pair that just falls short meets again in most bands.
+    let mut compared = HashSet::default();
     for band in (0..HASHES).step_by(BAND) {
         let key = |index: usize| &signatures[index][band..band + BAND];
-        distinct.sort_by_key(|&index| key(index));
+        distinct.sort_by_cached_key(|&index| <[u32; BAND]>::try_from(key(index)).ok());
         for bucket in distinct.chunk_by(|&a, &b| key(a) == key(b)) {
             for (at, &a) in bucket.iter().enumerate() {
                 for &b in &bucket[at.saturating_sub(NEIGHBOURS)..at] {
                     let agreeing =
-                        || signatures[a].iter().zip(&signatures[b]).filter(|(a, b)| a == b).count();
+                        || signatures[a].iter().zip(&signatures[b]).map(|(a, b)| u32::from(a == b));
                     if components.root(a) != components.root(b)
+                        && agreeing().sum::<u32>() >= least_agreeing
                         && may_join(a, b)
-                        && agreeing() >= least_agreeing
+                        && compared.insert([a.min(b) as u32, a.max(b) as u32])
                         && jaccard(&sets[a], &sets[b]) >= least
                     {
                         components.join(a, b);
@@ -171,12 +175,16 @@ fn hash(value: impl std::hash::Hash) -> u32 {
 
 fn signature(set: &[u32], factors: &[u32; HASHES]) -> [u32; HASHES] {
     let mut least = [u32::MAX; HASHES];
-    for member in set {
-        least
-            .iter_mut()
-            .zip(factors)
-            .for_each(|(least, factor)| *least = member.wrapping_mul(*factor).min(*least));
-    }
+    vectorised(
+        #[inline(always)]
+        || {
+            for member in set {
+                for at in 0..HASHES {
+                    least[at] = member.wrapping_mul(factors[at]).min(least[at]);
+                }
+            }
+        },
+    );
     least
 }
 

@@ -52,8 +52,8 @@ impl LoadOptions {
 
     fn keeping<'a>(mut self, features: impl Iterator<Item = &'a String>) -> LoadOptions {
         for feature in features {
-            self.columns.keep.push(feature.clone());
-            self.columns.keep.extend(feature.split_once('=').map(|(column, _)| column.to_owned()));
+            self.columns.expected.push(feature.clone());
+            self.columns.expected.extend(feature.split_once('=').map(|(column, _)| column.to_owned()));
         }
         self
     }
@@ -123,6 +123,10 @@ impl Dataset {
             true => dataset.samples.iter_mut().for_each(|sample| sample.label = None),
             false => labelling::settle(&mut dataset, &fallbacks, &hints, options)?,
         }
+        let undated = dataset.samples.iter().filter(|sample| sample.first_seen.is_none()).count();
+        if (1..dataset.samples.len()).contains(&undated) {
+            dataset.notes.push(format!("{undated} rows have no readable `first_seen`, such as 2024-03-25"));
+        }
         options.first.inspect(|&calls| dataset.truncate(calls));
         Ok(dataset)
     }
@@ -171,6 +175,11 @@ impl Dataset {
     }
 
     fn choose_label_field(&mut self, options: &LoadOptions) -> Result<labelling::Hints, Error> {
+        if !options.columns.drop.is_empty() {
+            return Err(Error::Unfit(
+                "--drop names columns of a CSV table, and the data is traces or a corpus".into(),
+            ));
+        }
         let column = options.columns.label.as_ref().map(|name| name.to_lowercase());
         let plain_labels = match column.as_deref() {
             None | Some("label") => None,
@@ -191,8 +200,7 @@ impl Dataset {
     fn truncate(&mut self, calls: usize) {
         for sample in &mut self.samples {
             if let Observation::Sequence(sequence) = &mut sample.observation {
-                sequence.calls.truncate(calls);
-                sequence.times.truncate(calls);
+                sequence.cut(calls);
             }
         }
     }

@@ -34,8 +34,11 @@ pub struct Figure {
 }
 
 impl Figure {
-    /// Its mean and deviation over the folds.
+    /// Its mean and deviation over the folds. Leaving out those in which it is infinite would bias them.
     pub fn spread(&self) -> Spread {
+        if self.by_fold.iter().any(|value| value.is_infinite()) {
+            return Spread { mean: f64::NAN, deviation: f64::NAN };
+        }
         Spread::of(self.by_fold.iter().copied())
     }
 }

@@ -46,6 +46,7 @@ pub fn candidates(base: &Settings, axes: &[Axis]) -> Result<Vec<Candidate>, Erro
     }
     let mut names = all.iter().map(|(settings, _)| &settings.arch).filter(|name| Kind::named(name).is_none());
     names.try_for_each(|name| Arch::named(name).map(drop))?;
+    all.iter().try_for_each(|(settings, _)| settings.check())?;
     Ok(all
         .into_iter()
         .map(|(settings, label)| Candidate { name: settings.arch.clone() + &label, settings })

@@ -139,7 +139,7 @@ mod tests {
     fn standard(calls: usize, span: Span) -> Option<Range<usize>> {
         let times = (0..calls).map(|call| 1000.0 + call as f64 / 2.0).collect();
         let sequence =
-            Sequence { calls: vec![Api::parse("NtClose").unwrap(); calls], times, opcodes: vec![] };
+            Sequence { calls: vec![Api::parse("NtClose").unwrap(); calls], times, ..Sequence::default() };
         Trace::new(&Sample::unlabelled(Observation::Sequence(sequence)), &span).unwrap().standard
     }
 

@@ -1,4 +1,4 @@
-//! Fits and measures forecasters. Each is one function and one line in [`FORECASTERS`].
+//! Fits and measures forecasters. Each is one function and one line in `FORECASTERS`.
 
 mod baselines;
 mod calibration;
@@ -17,25 +17,56 @@ use rayon::prelude::*;
 pub use report::{Report, compare};
 pub use settings::ForecastSettings;
 
-use crate::arch::Training;
+use crate::arch::{Entry, Training, entry};
 use crate::labels::Classes;
 use crate::{Error, Progress, Settings, split};
 use cuts::Trace;
 
 /// The forecasters that `--arch` can name.
-pub const FORECASTERS: &[Kind] = &[
-    Kind { name: "ngram-net", fit: ngram_net::fit, role: Role::Cheap },
-    Kind { name: "eps-ran", fit: paths::eps_ran, role: Role::Costly },
-    Kind { name: "dlinear", fit: paths::dlinear, role: Role::Costly },
-    Kind { name: "nearest", fit: baselines::nearest, role: Role::Certain },
-    Kind { name: "commonest", fit: baselines::commonest, role: Role::Prior },
-    Kind { name: "repeat", fit: baselines::repeat, role: Role::Certain },
+pub(crate) const FORECASTERS: &[Kind] = &[
+    Kind {
+        entry: entry(
+            "ngram-net",
+            "Forecaster: a network over n-grams, as shipped",
+            "units epochs patience learning_rate l2",
+        ),
+        fit: ngram_net::fit,
+        role: Role::Cheap,
+    },
+    Kind {
+        entry: entry(
+            "eps-ran",
+            "Forecaster: Bi-GRUs and a TCN over embeddings",
+            "units channels opcodes epochs patience learning_rate l2",
+        ),
+        fit: paths::eps_ran,
+        role: Role::Costly,
+    },
+    Kind {
+        entry: entry("dlinear", "Forecaster: linear maps of embeddings", "epochs patience learning_rate l2"),
+        fit: paths::dlinear,
+        role: Role::Costly,
+    },
+    Kind {
+        entry: entry("nearest", "Baseline: what followed the most similar trace", ""),
+        fit: baselines::nearest,
+        role: Role::Certain,
+    },
+    Kind {
+        entry: entry("commonest", "Baseline: the commonest new calls", ""),
+        fit: baselines::commonest,
+        role: Role::Prior,
+    },
+    Kind {
+        entry: entry("repeat", "Baseline: the same calls again", ""),
+        fit: baselines::repeat,
+        role: Role::Certain,
+    },
 ];
 
 /// A way to forecast.
 pub struct Kind {
-    /// Its name in settings and on the command line.
-    pub name: &'static str,
+    pub(crate) entry: Entry,
     fit: fn(&Lesson) -> Result<Learned, Error>,
     role: Role,
 }
@@ -56,7 +87,7 @@ enum Role {
 impl Kind {
     /// Looks a forecaster up.
     pub fn named(name: &str) -> Option<&'static Kind> {
-        FORECASTERS.iter().find(|kind| kind.name == name)
+        FORECASTERS.iter().find(|kind| kind.entry.name == name)
     }
 
     /// Whether it is only there to be compared with, and cannot be saved.
@@ -91,7 +122,7 @@ pub fn fit(
 ) -> Result<ForecastModel, Error> {
     let kind = Kind::named(&settings.arch);
     let kind = kind.ok_or_else(|| Error::Unfit(format!("{:?} is not a forecaster", settings.arch)))?;
-    settings::check(settings)?;
+    settings.check()?;
     let (frame, traces) = frame::fit(samples, settings)?;
     let samples: Vec<&Sample> = traces.iter().map(|trace| trace.sample).collect();
     let all: Vec<usize> = (0..traces.len()).collect();
@@ -107,7 +138,7 @@ pub fn fit(
         let training =
             Training { samples: &samples, classes: &classes, weights: &weights, settings, progress };
         let learned = (kind.fit)(&Lesson { frame: &frame, traces: &pick(rows), training });
-        progress(Progress::Fitted { of: kind.fits(settings) });
+        progress(Progress::Fitted);
         learned
     };
     let try_on = |forecaster: &dyn Forecaster, rows: &[usize]| {

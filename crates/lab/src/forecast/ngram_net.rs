@@ -1,11 +1,13 @@
 //! Trains the shipped forecaster.
 
-use burn::module::Param;
+use burn::module::{Module, Param};
+use burn::nn::Linear;
 use burn::tensor::Tensor;
-use burn::tensor::activation::log_sigmoid;
+use burn::tensor::activation::{log_sigmoid, relu};
 use forestall_model::encoder::CallEncoder;
-use forestall_model::forecast::{Frame, Heads, NgramNet};
+use forestall_model::forecast::{Frame, NgramNet};
 use forestall_model::nn::{self, Random};
+use rand::RngExt;
 
 use super::cuts::{self, Cut};
 use super::{Learned, Lesson};
@@ -23,6 +25,18 @@ const SEEN_WEIGHT: f32 = 0.2;
 const ONSET_WEIGHT: f32 = 0.3;
 const STAGE_WEIGHT: f32 = 0.05;
 
+const FEATURE_DROPOUT: f32 = 0.3;
+const HIDDEN_DROPOUT: f32 = 0.2;
+
+/// [`NgramNet`]'s layers in burn.
+#[derive(Module, Debug)]
+struct Heads {
+    hidden: Linear,
+    occurrence: Linear,
+    onset: Linear,
+    stages: Linear,
+}
+
 pub(super) fn fit(lesson: &Lesson) -> Result<Learned, Error> {
     let (frame, settings) = (lesson.frame, lesson.training.settings);
     let mut random = Random::new(settings.seed);
@@ -30,11 +44,15 @@ pub(super) fn fit(lesson: &Lesson) -> Result<Learned, Error> {
     let sequences = Sequences { vocabulary: frame.calls.clone(), tokens: cuts::tokens(frame, &cuts) };
     let grams =
         sequences.gram_encoder(lesson.training.weights, LONGEST_GRAM, settings.features.unwrap_or(GRAMS));
-    let mut heads = Heads::new(frame, &grams, settings.units.unwrap_or(UNITS), &mut random);
-    heads.occurrence.bias = Some(prior_odds(frame, &cuts));
+    let [shape, heads @ ..] = NgramNet::shapes(frame, &grams, settings.units.unwrap_or(UNITS));
+    let hidden =
+        Linear { weight: random.parameter(shape, 0.3), bias: Some(random.parameter([shape[1]], 0.01)) };
+    let [mut occurrence, onset, stages] = heads.map(|[units, outputs]| random.linear(units, outputs, true));
+    occurrence.bias = Some(prior_odds(frame, &cuts));
+    let heads = Heads { hidden, occurrence, onset, stages };
     let task = Naming { lesson, grams: &grams };
     let (heads, losses) = descent::train(&task, heads, PLAN, &lesson.training, &mut random)?;
-    Ok((Box::new(NgramNet { grams: Box::new(grams), heads }), losses))
+    Ok((Box::new(NgramNet::new(frame, Box::new(grams), nn::store(&heads))?), losses))
 }
 
 /// Starting from how common each target is saves the first epochs from learning only that.
@@ -56,6 +74,24 @@ struct Naming<'a> {
 type Goal = (f32, f32);
 
 impl Naming<'_> {
+    /// The occurrences, onsets and stages, each with a row for each cut.
+    fn forward(&self, heads: &Heads, batch: &[Cut], mut random: Option<&mut Random>) -> [Tensor<2>; 3] {
+        let ([width, _], device) = (heads.hidden.weight.val().dims(), heads.hidden.weight.val().device());
+        let mut rows = vec![0.0; batch.len() * width];
+        for (cut, row) in batch.iter().zip(rows.chunks_exact_mut(width)) {
+            for (input, value) in NgramNet::inputs(self.lesson.frame, self.grams, &cut.past) {
+                row[input] = match random.as_mut().map(|random| random.0.random::<f32>()) {
+                    Some(..FEATURE_DROPOUT) => 0.0,
+                    Some(_) => value / (1.0 - FEATURE_DROPOUT),
+                    None => value,
+                };
+            }
+        }
+        let hidden = relu(heads.hidden.forward(nn::tensor(rows, [batch.len(), width], &device)));
+        let hidden = nn::dropout(hidden, HIDDEN_DROPOUT, random);
+        [&heads.occurrence, &heads.onset, &heads.stages].map(|head| head.forward(hidden.clone()))
+    }
+
     fn occurrences(&self, cut: &Cut) -> Vec<Goal> {
         let occurring = self.lesson.frame.occurring(&cut.future).into_iter().zip(&cut.past.seen);
         occurring.map(|(occurs, &seen)| (f32::from(occurs), if seen { SEEN_WEIGHT } else { 1.0 })).collect()
@@ -94,8 +130,7 @@ impl Task for Naming<'_> {
     }
 
     fn losses(&self, heads: &Heads, batch: &[Cut], random: Option<&mut Random>) -> Tensor<1> {
-        let [logits, onsets, stages] =
-            heads.forward(self.lesson.frame, self.grams, &cuts::pasts(batch), random);
+        let [logits, onsets, stages] = self.forward(heads, batch, random);
         type Loss = fn(Tensor<2>, Tensor<2>) -> Tensor<2>;
         let weighed = |outputs: Tensor<2>, goals: fn(&Self, &Cut) -> Vec<Goal>, loss: Loss| {
             let (values, weights) = batch.iter().flat_map(|cut| goals(self, cut)).unzip();

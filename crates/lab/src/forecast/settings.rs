@@ -1,9 +1,6 @@
 //! The settings that only forecasters have.
 
-use forestall_model::forecast::{Embedding, Sizes, Span};
 use serde::{Deserialize, Serialize};
-
-use crate::{Error, Settings};
 
 /// How far a forecaster looks, and what it is made of.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,24 +38,4 @@ impl Default for ForecastSettings {
             channels: 32,
         }
     }
-}
-
-pub(super) fn check(settings: &Settings) -> Result<(), Error> {
-    let own = &settings.forecast;
-    let sizes = [
-        ("history", own.history, Span::MAX_STEPS),
-        ("horizon", own.horizon, Span::MAX_STEPS),
-        ("dimensions", Some(own.dimensions), Embedding::MAX_DIMENSIONS),
-        ("channels", Some(own.channels), Sizes::MAX),
-        ("units", settings.units, Sizes::MAX),
-    ];
-    let is_outside =
-        |&(_, size, most): &(&str, Option<usize>, usize)| size.is_some_and(|size| size == 0 || size > most);
-    if let Some((name, _, most)) = sizes.into_iter().find(is_outside) {
-        return Err(Error::Unfit(format!("{name} must be from 1 to {most}")));
-    }
-    if own.history_seconds <= 0.0 || own.horizon_seconds <= 0.0 {
-        return Err(Error::Unfit("history_seconds and horizon_seconds must be above 0".into()));
-    }
-    crate::fit::check(settings)
 }

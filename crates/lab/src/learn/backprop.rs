@@ -4,7 +4,8 @@
 //! for each operation would be most of the time.
 
 use forestall_model::Epoch;
-use forestall_model::classifier::{Layer, Perceptron, add_scaled, softmax};
+use forestall_model::classifier::{Layer, Perceptron, softmax};
+use forestall_model::kernel::add_scaled;
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use rand::seq::SliceRandom;

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
+use foldhash::HashMap;
 use forestall_model::classifier::{Leaves, Node, Trees};
 use forust_ml::{GradientBooster, Matrix};
 
 use super::{Rows, logits};
-use crate::Error;
+use crate::{Error, limits};
 
 /// How trees are grown.
 #[derive(Clone, Copy)]
@@ -24,15 +25,16 @@ pub(crate) struct Boosting {
 /// With more than two classes, each gets its own trees against the rest.
 pub(crate) fn fit(data: &Rows, boosting: &Boosting) -> Result<Trees, Error> {
     let features = commonest(data, boosting.max_features);
-    let dense = by_column(data, &features);
-    let matrix = Matrix::new(&dense, data.rows.len(), features.len());
-    let weights: Vec<f64> = data.weights.iter().map(|&weight| weight.into()).collect();
+    let (rows, weights) = distinct(data);
+    limits::CELLS.check(&[rows.len(), features.len()])?;
+    let dense = by_column(data, &rows, &features);
+    let matrix = Matrix::new(&dense, rows.len(), features.len());
     let logits = logits(data.class_count);
     let mut trees = Trees::new(Leaves::Logits, logits);
     for (logit, class) in (data.class_count - logits..data.class_count).enumerate() {
         let leaf =
             |value: f32| Node::Leaf((0..logits).map(|at| if at == logit { value } else { 0.0 }).collect());
-        let targets: Vec<f64> = data.classes.iter().map(|&of| f64::from(of == class)).collect();
+        let targets: Vec<f64> = rows.iter().map(|&row| f64::from(data.classes[row] == class)).collect();
         let mass = |of: f64| {
             0.5 + targets.iter().zip(&weights).filter(|row| *row.0 == of).map(|row| row.1).sum::<f64>()
         };
@@ -50,6 +52,7 @@ pub(crate) fn fit(data: &Rows, boosting: &Boosting) -> Result<Trees, Error> {
             .set_nbins(64)
             .set_base_score(base)
             .set_initialize_base_score(false)
+            .set_parallel(rayon::current_num_threads() > 1)
             .set_seed(boosting.seed);
         booster.fit(&matrix, &targets, &weights, None).map_err(|cause| Error::Unfit(cause.to_string()))?;
         for tree in &booster.trees {
@@ -83,14 +86,30 @@ fn commonest(data: &Rows, most: usize) -> Vec<u32> {
     features
 }
 
-fn by_column(data: &Rows, features: &[u32]) -> Vec<f64> {
+/// The first of each set of equal rows, and the weight of them all. Samples repeat a lot, and a tree cannot
+/// tell copies from one heavy row.
+fn distinct(data: &Rows) -> (Vec<usize>, Vec<f64>) {
+    let (mut places, mut rows, mut weights) = (HashMap::default(), Vec::new(), Vec::new());
+    for (row, cells) in data.rows.iter().enumerate() {
+        let bits: Vec<[u32; 2]> = cells.iter().map(|&(feature, value)| [feature, value.to_bits()]).collect();
+        let place = *places.entry((data.classes[row], bits)).or_insert_with(|| {
+            rows.push(row);
+            weights.push(0.0);
+            rows.len() - 1
+        });
+        weights[place] += f64::from(data.weights[row]);
+    }
+    (rows, weights)
+}
+
+fn by_column(data: &Rows, rows: &[usize], features: &[u32]) -> Vec<f64> {
     let mut column_of = vec![None; data.width];
     features.iter().enumerate().for_each(|(column, &feature)| column_of[feature as usize] = Some(column));
-    let mut dense = vec![0.0; data.rows.len() * features.len()];
-    for (row, cells) in data.rows.iter().enumerate() {
-        for &(feature, value) in cells {
+    let mut dense = vec![0.0; rows.len() * features.len()];
+    for (at, &row) in rows.iter().enumerate() {
+        for &(feature, value) in &data.rows[row] {
             if let Some(column) = column_of[feature as usize] {
-                dense[column * data.rows.len() + row] = value.into();
+                dense[column * rows.len() + at] = value.into();
             }
         }
     }

@@ -6,6 +6,7 @@ mod tally;
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use forestall_trace::Sample;
 use serde::{Deserialize, Serialize};
@@ -13,9 +14,9 @@ use serde::{Deserialize, Serialize};
 pub use binned::Binned;
 pub use tally::Tally;
 
-use crate::Error;
 use crate::features::Features;
 use crate::labels::Classes;
+use crate::{Error, limits};
 
 /// IMIS takes dated samples in at most this many batches, of at least so many rows.
 const BATCHES: usize = 5;
@@ -99,7 +100,14 @@ pub fn rank(
     window: usize,
 ) -> Result<Vec<(String, f64)>, Error> {
     let (features, classes) = (Features::of(samples, window), Classes::of(samples)?);
-    let ranked = choose(&features, &tally(&features, samples, &classes, method), &classes, method, count);
+    limits::COUNTS.check(&[features.names.len(), classes.names.len()])?;
+    let ranked = choose(
+        &features,
+        &LazyLock::new(|| tally(&features, samples, &classes, method)),
+        &classes,
+        method,
+        count,
+    );
     Ok(ranked.into_iter().map(|Ranked { feature, score }| (features.names[feature].clone(), score)).collect())
 }
 
@@ -121,10 +129,10 @@ pub(crate) fn tally(features: &Features, samples: &[&Sample], classes: &Classes,
     tally
 }
 
-/// Applies a method to features that `tally` has counted.
+/// Applies a method to the features. Only IMIS needs them counted.
 pub(crate) fn choose(
     features: &Features,
-    tally: &Tally,
+    tally: &LazyLock<Tally, impl FnOnce() -> Tally>,
     classes: &Classes,
     method: Method,
     count: usize,
@@ -134,6 +142,18 @@ pub(crate) fn choose(
         _ => Binned::new(&features.rows_to_bin(), features.names.len(), &classes.of_sample)
             .select(method, count),
     }
+}
+
+/// The mutual information between the rows and the columns of a row-major table of counts.
+pub(crate) fn information([rows, columns]: [usize; 2], count: impl Fn(usize) -> f32) -> f64 {
+    let term = |count: f64| if count > 0.0 { count * count.log2() } else { 0.0 };
+    let at = |row: usize, column: usize| f64::from(count(row * columns + column));
+    let cells: f64 = (0..rows * columns).map(|cell| term(count(cell).into())).sum();
+    let by_row: f64 = (0..rows).map(|row| term((0..columns).map(|column| at(row, column)).sum())).sum();
+    let column_totals = (0..columns).map(|column| (0..rows).map(|row| at(row, column)).sum::<f64>());
+    let (total, by_column) =
+        column_totals.fold((0.0, 0.0), |(total, terms), count| (total + count, terms + term(count)));
+    ((cells - by_row - by_column + term(total)) / total).max(0.0)
 }
 
 /// The `count` highest scores, best first. Of equals, the earlier wins.

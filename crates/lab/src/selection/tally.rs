@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use statrs::statistics::Statistics;
 
 use super::binned::{BINS, Range};
+use super::information;
 use crate::Error;
 use crate::features::Features;
 
@@ -77,10 +78,9 @@ impl Tally {
         let tables = counts.chunks(BINS * kinds).zip(self.counts.chunks(BINS * kinds));
         let fresh: Vec<f64> = tables
             .map(|(new, old)| {
-                information(
-                    kinds,
-                    |cell| if totals[cell % kinds] > 0.0 { new[cell] } else { old[cell] * scale },
-                )
+                information([BINS, kinds], |cell| {
+                    if totals[cell % kinds] > 0.0 { new[cell] } else { old[cell] * scale }
+                })
             })
             .collect();
         self.counts.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
@@ -197,18 +197,6 @@ impl Tally {
             state,
         })
     }
-}
-
-/// The mutual information in a table of counts by bin and class.
-fn information(classes: usize, count: impl Fn(usize) -> f32) -> f64 {
-    let term = |count: f64| if count > 0.0 { count * count.log2() } else { 0.0 };
-    let at = |bin: usize, class: usize| f64::from(count(bin * classes + class));
-    let cells: f64 = (0..BINS * classes).map(|cell| term(count(cell).into())).sum();
-    let by_bin: f64 = (0..BINS).map(|bin| term((0..classes).map(|class| at(bin, class)).sum())).sum();
-    let class_totals = (0..classes).map(|class| (0..BINS).map(|bin| at(bin, class)).sum::<f64>());
-    let (total, by_class) =
-        class_totals.fold((0.0, 0.0), |(total, terms), count| (total + count, terms + term(count)));
-    ((cells - by_bin - by_class + term(total)) / total).max(0.0)
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ pub use linear::{Linear, Reading};
 use lstm_stack::LstmStack;
 pub use mhsa_lstm::{MhsaLstm, Trail};
 pub use neighbours::Neighbours;
-pub use perceptron::{Layer, Perceptron, add_scaled};
+pub use perceptron::{Layer, Perceptron};
 pub use support_vectors::{Kernel, SupportVectors};
 pub use trees::{Leaves, Node, Trees};
 
@@ -54,6 +54,11 @@ pub trait Classifier: Any + Send + Sync {
     /// The probabilities of unrelated inputs, for classifiers that are faster on several at once.
     fn batch(&self, inputs: &[Encoded]) -> Vec<Vec<f64>> {
         inputs.iter().map(|input| self.probabilities(input, &mut Carry::default())).collect()
+    }
+
+    /// Like [`batch`](Self::batch), but only good for comparing variants of one input, and perhaps far quicker.
+    fn estimates(&self, inputs: &[Encoded]) -> Vec<Vec<f64>> {
+        self.batch(inputs)
     }
 
     /// Everything needed to load it again.

@@ -1,29 +1,10 @@
 //! A feed-forward network over sparse rows: the multilayer perceptron, and a deep belief network once tuned.
 
 use super::{Carry, Classifier, check_logits, softmax};
+use crate::kernel::add_scaled;
 use crate::{Arrays, Encoded, Error, Shape};
 
 const MAX_LAYERS: usize = 64;
-
-/// Adds `scale` times `terms` to `sums`. A loop of unknown length would leave a narrow layer to scalar code.
-#[inline(always)]
-pub fn add_scaled(sums: &mut [f32], scale: f32, terms: &[f32]) {
-    const LANES: usize = 16;
-    let ((blocks, rest), (term_blocks, term_rest)) =
-        (sums.as_chunks_mut::<LANES>(), terms.as_chunks::<LANES>());
-    for (block, &terms) in blocks.iter_mut().zip(term_blocks) {
-        let mut sums = *block;
-        for lane in 0..LANES {
-            sums[lane] += scale * terms[lane];
-        }
-        *block = sums;
-        // Keeps the compiler from vectorising across blocks instead, with gathers.
-        std::hint::black_box(());
-    }
-    for (sum, term) in rest.iter_mut().zip(term_rest) {
-        *sum += scale * term;
-    }
-}
 
 /// A fully connected layer.
 #[derive(Clone, Debug, PartialEq)]

@@ -30,6 +30,7 @@ pub struct Scale {
 
 impl Scale {
     /// The feature's value for a cell.
+    #[inline]
     pub fn apply(&self, value: f32) -> f32 {
         if value.is_nan() {
             return self.missing;

@@ -32,9 +32,11 @@ impl Behaviour {
     /// The behaviour that a call shows, if any.
     pub fn of(call: &Api) -> Option<Behaviour> {
         let name = call.canonical();
-        let matches =
-            |pattern: &str| pattern.strip_suffix('*').map_or(name == pattern, |stem| name.starts_with(stem));
-        Behaviour::ALL.into_iter().find(|behaviour| behaviour.names().split(' ').any(matches))
+        let matches = |pattern: &&str| {
+            pattern.as_bytes().first() == name.as_bytes().first()
+                && pattern.strip_suffix('*').map_or(name == *pattern, |stem| name.starts_with(stem))
+        };
+        Behaviour::ALL.into_iter().find(|behaviour| behaviour.names().iter().any(matches))
     }
 
     /// What completes "It will".
@@ -49,19 +51,45 @@ impl Behaviour {
     }
 
     /// Canonical names. A star stands for any ending.
-    fn names(self) -> &'static str {
+    fn names(self) -> &'static [&'static str] {
         match self {
-            Behaviour::WalkingFolders => "findfirstfile* findnextfile* ntquerydirectoryfile*",
-            Behaviour::WritingFiles => "ntwritefile* writefile* copyfile*",
-            Behaviour::Cryptography => "crypt* bcrypt* ncrypt*",
-            Behaviour::StartingProcesses => {
-                "createprocess* ntcreateprocess* ntcreateuserprocess rtlcreateuserprocess shellexecute* winexec"
-            }
-            Behaviour::Network => {
-                "socket bind listen accept connect connectex send sendto recv recvfrom wsasocket wsaconnect* \
-                 wsasend* wsarecv* gethostbyname getaddrinfo* dnsquery* internetopen* internetconnect \
-                 internetreadfile httpopenrequest httpsendrequest* winhttp* urldownload*"
-            }
+            Behaviour::WalkingFolders => &["findfirstfile*", "findnextfile*", "ntquerydirectoryfile*"],
+            Behaviour::WritingFiles => &["ntwritefile*", "writefile*", "copyfile*"],
+            Behaviour::Cryptography => &["crypt*", "bcrypt*", "ncrypt*"],
+            Behaviour::StartingProcesses => &[
+                "createprocess*",
+                "ntcreateprocess*",
+                "ntcreateuserprocess",
+                "rtlcreateuserprocess",
+                "shellexecute*",
+                "winexec",
+            ],
+            Behaviour::Network => &[
+                "socket",
+                "bind",
+                "listen",
+                "accept",
+                "connect",
+                "connectex",
+                "send",
+                "sendto",
+                "recv",
+                "recvfrom",
+                "wsasocket",
+                "wsaconnect*",
+                "wsasend*",
+                "wsarecv*",
+                "gethostbyname",
+                "getaddrinfo*",
+                "dnsquery*",
+                "internetopen*",
+                "internetconnect",
+                "internetreadfile",
+                "httpopenrequest",
+                "httpsendrequest*",
+                "winhttp*",
+                "urldownload*",
+            ],
         }
     }
 }

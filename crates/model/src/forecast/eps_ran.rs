@@ -191,11 +191,11 @@ impl TemporalBlock {
     /// From `[sequences, steps, inputs]` to `[sequences, steps, outputs]`, with dropout if `random` is given.
     pub fn forward(&self, input: Tensor<3>, mut random: Option<&mut Random>) -> Tensor<3> {
         let convolve = |values, convolution: &Conv1d| {
-            let values = relu(convolution.forward_causal(values, self.dilation));
-            match &mut random {
-                Some(random) => random.dropout(values, DROPOUT),
-                None => values,
-            }
+            nn::dropout(
+                relu(convolution.forward_causal(values, self.dilation)),
+                DROPOUT,
+                random.as_deref_mut(),
+            )
         };
         [&self.first, &self.second].into_iter().fold(input.clone(), convolve) + self.shortcut.forward(input)
     }

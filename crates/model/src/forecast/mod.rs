@@ -25,7 +25,7 @@ pub use frame::{Frame, Past, Span};
 pub use history::History;
 pub use inputs::{Selection, Subject};
 pub use model::{Calibration, ForecastModel};
-pub use ngram_net::{Heads, NgramNet};
+pub use ngram_net::NgramNet;
 pub use outlook::{Chance, Forecast, Horizon};
 
 use crate::nn::{self, Random};

@@ -1,4 +1,4 @@
-//! What a cell computes between two matrix products, forwards and backwards.
+//! What a cell computes between two matrix products.
 //!
 //! These are plain loops over units. They are inlined into code that is compiled for each instruction
 //! set, and vectorised there.
@@ -10,13 +10,6 @@ pub enum Cell {
     Lstm,
     /// Reset, update and candidate gates. Its memory is the candidate's recurrent term, for the backward pass.
     Gru,
-}
-
-/// What the forward pass left at one step of one sequence, and at the step before.
-pub(super) struct Recorded<'a> {
-    pub memory: &'a [f32],
-    pub earlier_memory: &'a [f32],
-    pub earlier_hidden: &'a [f32],
 }
 
 impl Cell {
@@ -36,14 +29,7 @@ impl Cell {
         match self {
             Cell::Lstm => {
                 let ([i, f, g, o], [xi, xf, xg, xo]) = (split_mut(gates, units), split(input, units));
-                activate(i, xi, sigmoid);
-                activate(f, xf, sigmoid);
-                activate(g, xg, tanh);
-                activate(o, xo, sigmoid);
-                for at in 0..units {
-                    memory[at] = f[at].mul_add(memory[at], i[at] * g[at]);
-                    hidden[at] = o[at] * tanh(memory[at]);
-                }
+                lstm(i, f, g, o, [xi, xf, xg, xo], memory, hidden);
             }
             Cell::Gru => {
                 let ([r, z, n], [xr, xz, xn]) = (split_mut(gates, units), split(input, units));
@@ -57,59 +43,33 @@ impl Cell {
             }
         }
     }
+}
 
-    /// Takes the gradients of `hidden` and `memory` one step back, but for the part that goes through the
-    /// weights. `gates` becomes the gradient of the input, and `product` that of the recurrent product.
-    #[inline(always)]
-    pub(super) fn backward(
-        self,
-        step: Recorded,
-        gates: &mut [f32],
-        product: &mut [f32],
-        memory: &mut [f32],
-        hidden: &mut [f32],
-    ) {
-        let units = hidden.len();
-        let (memory, now) = (&mut memory[..units], &step.memory[..units]);
-        match self {
-            Cell::Lstm => {
-                let ([i, f, g, o], earlier) = (split(gates, units), &step.earlier_memory[..units]);
-                let [di, df, dg, d_o] = split_mut(product, units);
-                for at in 0..units {
-                    let squashed = tanh(now[at]);
-                    d_o[at] = hidden[at] * squashed * o[at] * (1.0 - o[at]);
-                    memory[at] += hidden[at] * o[at] * (1.0 - squashed * squashed);
-                    hidden[at] = 0.0;
-                }
-                combine(di, memory, g, i, |d, g, i| d * g * i * (1.0 - i));
-                combine(df, memory, earlier, f, |d, c, f| d * c * f * (1.0 - f));
-                combine(dg, memory, i, g, |d, i, g| d * i * (1.0 - g * g));
-                for at in 0..units {
-                    memory[at] = flush(memory[at] * f[at]);
-                }
-                gates.copy_from_slice(product);
-            }
-            Cell::Gru => {
-                let ([r, z, n], earlier) = (split_mut(gates, units), &step.earlier_hidden[..units]);
-                let [dr, dz, dn] = split_mut(product, units);
-                for at in 0..units {
-                    dz[at] = hidden[at] * (earlier[at] - n[at]) * z[at] * (1.0 - z[at]);
-                }
-                for at in 0..units {
-                    n[at] = hidden[at] * (1.0 - z[at]) * (1.0 - n[at] * n[at]);
-                    hidden[at] = flush(hidden[at] * z[at]);
-                }
-                combine(dr, n, now, r, |d, term, r| d * term * r * (1.0 - r));
-                combine(dn, n, now, r, |d, _, r| d * r);
-                r.copy_from_slice(dr);
-                z.copy_from_slice(dz);
-            }
-        }
+/// The slices that are written are parameters of their own, which tells the compiler that none overlap.
+#[inline(always)]
+fn lstm(
+    i: &mut [f32],
+    f: &mut [f32],
+    g: &mut [f32],
+    o: &mut [f32],
+    inputs: [&[f32]; 4],
+    memory: &mut [f32],
+    hidden: &mut [f32],
+) {
+    let [xi, xf, xg, xo] = inputs;
+    for at in 0..hidden.len() {
+        let gates =
+            [sigmoid(i[at] + xi[at]), sigmoid(f[at] + xf[at]), tanh(g[at] + xg[at]), sigmoid(o[at] + xo[at])];
+        [i[at], f[at], g[at], o[at]] = gates;
+        memory[at] = f[at].mul_add(memory[at], i[at] * g[at]);
+    }
+    for at in 0..hidden.len() {
+        hidden[at] = o[at] * tanh(memory[at]);
     }
 }
 
 #[inline(always)]
-fn tanh(x: f32) -> f32 {
+pub(super) fn tanh(x: f32) -> f32 {
     scaled_tanh(x, 1.0)
 }
 
@@ -130,23 +90,10 @@ fn scaled_tanh(x: f32, scale: f32) -> f32 {
     x * above / below.mul_add(square, 0.456_339_33 * s).mul_add(square, 1.0)
 }
 
-/// Ends a fading gradient before it turns subnormal, which is slow on many processors.
-#[inline(always)]
-pub(super) fn flush(gradient: f32) -> f32 {
-    if gradient.abs() < 1e-18 { 0.0 } else { gradient }
-}
-
 #[inline(always)]
 fn activate(gate: &mut [f32], input: &[f32], function: impl Fn(f32) -> f32) {
     for (gate, input) in gate.iter_mut().zip(input) {
         *gate = function(*gate + input);
-    }
-}
-
-#[inline(always)]
-fn combine(out: &mut [f32], a: &[f32], b: &[f32], c: &[f32], function: impl Fn(f32, f32, f32) -> f32) {
-    for (((out, a), b), c) in out.iter_mut().zip(a).zip(b).zip(c) {
-        *out = function(*a, *b, *c);
     }
 }
 

@@ -31,12 +31,17 @@ impl Matrix {
     }
 
     /// Takes other values, with as many columns and no more rows than at first.
+    #[inline(always)]
     pub(crate) fn refill(&mut self, values: &[f32]) {
         self.depth = values.len() / self.columns;
         let slots = self.panels.as_chunks_mut::<PANEL>().0;
         for (row, values) in values.chunks_exact(self.columns).enumerate() {
-            for (panel, part) in values.chunks(PANEL).enumerate() {
-                slots[panel * self.depth + row][..part.len()].copy_from_slice(part);
+            let (whole, rest) = values.as_chunks::<PANEL>();
+            for (panel, part) in whole.iter().enumerate() {
+                slots[panel * self.depth + row] = *part;
+            }
+            if !rest.is_empty() {
+                slots[whole.len() * self.depth + row][..rest.len()].copy_from_slice(rest);
             }
         }
     }
@@ -44,7 +49,16 @@ impl Matrix {
     /// Multiplies rows of `inputs` into [`padded`] rows of `outputs`, on top of `start` or else of what
     /// is there. What ends up in the padding means nothing.
     pub(crate) fn multiply(&self, inputs: &[f32], start: Option<&[f32]>, outputs: &mut [f32]) {
-        self.arch.dispatch(Product { matrix: self, inputs, start, outputs });
+        self.arch.dispatch(Product::<false> { matrix: self, inputs, start, outputs });
+    }
+
+    /// The same without a `start`, still to be computed. `TRANSPOSED` inputs lie column by column.
+    pub(super) fn product<'a, const TRANSPOSED: bool>(
+        &'a self,
+        inputs: &'a [f32],
+        outputs: &'a mut [f32],
+    ) -> Product<'a, TRANSPOSED> {
+        Product { matrix: self, inputs, start: None, outputs }
     }
 
     /// The product of one row.
@@ -56,36 +70,51 @@ impl Matrix {
     }
 }
 
-struct Product<'a> {
+pub(super) struct Product<'a, const TRANSPOSED: bool> {
     matrix: &'a Matrix,
     inputs: &'a [f32],
     start: Option<&'a [f32]>,
     outputs: &'a mut [f32],
 }
 
-impl WithSimd for Product<'_> {
+impl<const TRANSPOSED: bool> WithSimd for Product<'_, TRANSPOSED> {
     type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(mut self, simd: S) {
+    fn with_simd<S: Simd>(self, simd: S) {
+        self.tiles(
+            simd,
+            #[inline(always)]
+            |inputs, weights, sums| simd.mul_add_e_f32s(inputs, weights, sums),
+        );
+    }
+}
+
+impl<const TRANSPOSED: bool> Product<'_, TRANSPOSED> {
+    #[inline(always)]
+    pub(super) fn tiles<S: Simd>(mut self, simd: S, mul_add: impl Fn(S::f32s, S::f32s, S::f32s) -> S::f32s) {
         let rows = self.inputs.len() / self.matrix.depth;
         for column in (0..self.matrix.columns).step_by(VECTORS * S::F32_LANES) {
             let mut row = 0;
             while row < rows {
                 row += match rows - row {
-                    4.. if S::REGISTER_COUNT >= 32 => self.tile::<S, 4>(simd, row, column),
-                    2.. => self.tile::<S, 2>(simd, row, column),
-                    _ => self.tile::<S, 1>(simd, row, column),
+                    4.. if S::REGISTER_COUNT >= 32 => self.tile::<S, 4>(simd, &mul_add, row, column),
+                    2.. => self.tile::<S, 2>(simd, &mul_add, row, column),
+                    _ => self.tile::<S, 1>(simd, &mul_add, row, column),
                 };
             }
         }
     }
-}
 
-impl Product<'_> {
     /// Computes `ROWS` rows by [`VECTORS`] vectors. Each sum runs in the same order for any `ROWS`.
     #[inline(always)]
-    fn tile<S: Simd, const ROWS: usize>(&mut self, simd: S, row: usize, column: usize) -> usize {
+    fn tile<S: Simd, const ROWS: usize>(
+        &mut self,
+        simd: S,
+        mul_add: &impl Fn(S::f32s, S::f32s, S::f32s) -> S::f32s,
+        row: usize,
+        column: usize,
+    ) -> usize {
         let (depth, stride) = (self.matrix.depth, padded(self.matrix.columns));
         let (panel, offset) = (column / PANEL, column % PANEL);
         let width = VECTORS * S::F32_LANES;
@@ -98,13 +127,15 @@ impl Product<'_> {
             inputs[at] = &self.inputs[(row + at) * depth..][..depth];
             sums[at] = load(self.start.unwrap_or(&self.outputs[(row + at) * stride..]), column);
         }
+        let rows = if TRANSPOSED { self.inputs.len() / depth } else { 0 };
         let slots = &self.matrix.panels.as_chunks::<PANEL>().0[panel * depth..][..depth];
         for (k, slot) in (0..depth).zip(slots) {
             let weights = load(slot, offset);
+            let across = if TRANSPOSED { &self.inputs[k * rows + row..][..ROWS] } else { &[] };
             for at in 0..ROWS {
-                let input = simd.splat_f32s(inputs[at][k]);
+                let input = simd.splat_f32s(if TRANSPOSED { across[at] } else { inputs[at][k] });
                 for vector in 0..VECTORS {
-                    sums[at][vector] = simd.mul_add_e_f32s(input, weights[vector], sums[at][vector]);
+                    sums[at][vector] = mul_add(input, weights[vector], sums[at][vector]);
                 }
             }
         }

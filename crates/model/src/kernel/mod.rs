@@ -6,18 +6,25 @@
 
 mod aligned;
 mod backward;
+mod bf16;
 mod cell;
 mod int8;
+mod lanes;
 mod layer;
 mod matrix;
+mod products;
+mod slopes;
 #[cfg(target_arch = "x86_64")]
 mod vnni;
 
 pub use aligned::Aligned;
-pub(crate) use backward::{Tape, add};
+pub(crate) use backward::Tape;
 pub use cell::Cell;
+pub use lanes::{add, add_scaled};
+pub(crate) use lanes::{dot, highest_product};
 pub use layer::{Layer, Run, State, Step, Table};
 pub(crate) use matrix::Matrix;
+pub(crate) use products::Transposed;
 
 /// The columns that a register tile covers with AVX-512. Weights are packed in panels this wide.
 const PANEL: usize = 64;
@@ -33,7 +40,7 @@ pub fn padded(columns: usize) -> usize {
 /// Compiles `work` for each instruction set, and runs it in the best that the processor has. That reaches
 /// only inlined code, so `work` must be `#[inline(always)]`, and `FnOnce` so that no shim comes between.
 #[inline(always)]
-fn vectorised(work: impl FnOnce()) {
+pub fn vectorised(work: impl FnOnce()) {
     pulp::Arch::new().dispatch(work);
 }
 

@@ -24,28 +24,20 @@ impl Conv1d {
 
     /// A window around each step, with zeros beyond both ends.
     pub fn forward(&self, input: Tensor<3>) -> Tensor<3> {
-        let steps = input.dims()[1];
-        self.convolve(input, steps, (self.width - 1) / 2, 1)
+        self.convolve(input, (self.width - 1) / 2, 1)
     }
 
     /// A window that ends at each step and takes every `dilation`th step, with zeros before the start.
     pub fn forward_causal(&self, input: Tensor<3>, dilation: usize) -> Tensor<3> {
-        let steps = input.dims()[1];
-        self.convolve(input, steps, (self.width - 1) * dilation, dilation)
+        self.convolve(input, (self.width - 1) * dilation, dilation)
     }
 
-    /// Only the windows that lie within the input, which has at least one.
-    pub fn forward_unpadded(&self, input: Tensor<3>) -> Tensor<3> {
-        let windows = input.dims()[1] + 1 - self.width;
-        self.convolve(input, windows, 0, 1)
-    }
-
-    fn convolve(&self, input: Tensor<3>, windows: usize, before: usize, dilation: usize) -> Tensor<3> {
+    fn convolve(&self, input: Tensor<3>, before: usize, dilation: usize) -> Tensor<3> {
         let ([count, steps, channels], width) = (input.dims(), self.width);
-        let unfold = Unfold { count, steps, channels, windows, width, before, dilation };
+        let unfold = Unfold { count, steps, channels, width, before, dilation };
         let rows = if width == 1 { input } else { operation::unary(unfold, input) };
-        let outputs = self.taps.forward(rows.reshape([count * windows, width * channels]));
-        outputs.reshape([count as isize, windows as isize, -1])
+        let outputs = self.taps.forward(rows.reshape([count * steps, width * channels]));
+        outputs.reshape([count as isize, steps as isize, -1])
     }
 }
 
@@ -55,7 +47,6 @@ struct Unfold {
     count: usize,
     steps: usize,
     channels: usize,
-    windows: usize,
     width: usize,
     /// The zeros before the first step.
     before: usize,
@@ -66,11 +57,11 @@ impl Unfold {
     /// Gives `copy` the start of each step in the input, and of each place in the output that it fills.
     fn each_copy(&self, mut copy: impl FnMut(usize, usize)) {
         for sequence in 0..self.count {
-            for window in 0..self.windows {
+            for window in 0..self.steps {
                 for tap in 0..self.width {
                     let step = (window + tap * self.dilation).checked_sub(self.before);
                     if let Some(step) = step.filter(|&step| step < self.steps) {
-                        let place = (sequence * self.windows + window) * self.width + tap;
+                        let place = (sequence * self.steps + window) * self.width + tap;
                         copy((sequence * self.steps + step) * self.channels, place * self.channels);
                     }
                 }
@@ -81,7 +72,7 @@ impl Unfold {
 
 impl Operation for Unfold {
     fn shape(&self) -> [usize; 3] {
-        [self.count, self.windows, self.width * self.channels]
+        [self.count, self.steps, self.width * self.channels]
     }
 
     fn forward(&self, inputs: &[&[f32]], output: &mut [f32]) {

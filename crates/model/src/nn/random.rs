@@ -31,13 +31,13 @@ impl Random {
         let weight = self.parameter([inputs, outputs], bound);
         Linear { weight, bias: bias.then(|| self.parameter([outputs], bound)) }
     }
+}
 
-    /// Zeroes a share of the values, and scales up the others to keep the mean.
-    pub fn dropout<const D: usize>(&mut self, input: Tensor<D>, share: f32) -> Tensor<D> {
-        let (shape, kept) = (input.dims(), (1.0 - share).recip());
-        let mask =
-            (0..shape.iter().product()).map(|_| if self.0.random::<f32>() < share { 0.0 } else { kept });
-        let mask = tensor(mask.collect(), shape, &input.device());
-        input * mask
-    }
+/// With `random`, as in training, zeroes a share of the values and scales up the others to keep the mean.
+pub fn dropout<const D: usize>(input: Tensor<D>, share: f32, random: Option<&mut Random>) -> Tensor<D> {
+    let Some(Random(random)) = random else { return input };
+    let (shape, kept) = (input.dims(), (1.0 - share).recip());
+    let mask = (0..shape.iter().product()).map(|_| if random.random::<f32>() < share { 0.0 } else { kept });
+    let mask = tensor(mask.collect(), shape, &input.device());
+    input * mask
 }

@@ -12,7 +12,7 @@ use burn::tensor::{Tensor, TensorData};
 use rayon::prelude::*;
 
 use super::{Random, tensor};
-use crate::kernel::{Cell, Layer, Matrix, Precision, Table, Tape, add, padded};
+use crate::kernel::{Cell, Layer, Precision, Step, Table, Tape, Transposed, add, padded};
 
 /// The sequences that one thread takes. It is fixed, so that the number of threads changes no sum.
 const SHARE: usize = 16;
@@ -59,15 +59,6 @@ impl Recurrent {
         let (weight, bias) = (self.weight.val().into_dispatch(), self.bias.val().into_dispatch());
         Tensor::from_dispatch(<Dispatch as Fused>::recur(table.into_dispatch(), weight, bias, batch))
     }
-
-    /// Runs over projected inputs of `[sequences, steps, gates × units]`, each sequence to its length.
-    /// The longest fills all steps.
-    pub fn forward_dense(&self, inputs: Tensor<3>, lengths: &[usize], direction: Direction) -> Tensor<3> {
-        let [count, steps, width] = inputs.dims();
-        let rows = |(at, length)| (at * steps..at * steps + length).map(|row| row as u32).collect();
-        let sequences: Vec<Vec<u32>> = lengths.iter().enumerate().map(rows).collect();
-        self.forward(inputs.reshape([count * steps, width]), &sequences, direction)
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -86,20 +77,26 @@ impl Batch {
         self.units * if self.direction == Direction::Forwards { step } else { sequence.len() - 1 - step }
     }
 
-    fn forward(&self, table: &FlexTensor, weight: &FlexTensor, bias: &FlexTensor) -> (FlexTensor, Vec<Tape>) {
-        let [table, weight, bias] = [table, weight, bias].map(FlexTensor::to_contiguous);
+    /// The outputs, and if it `records`, a tape of each share.
+    fn forward(&self, inputs: [&FlexTensor; 3], records: bool) -> (FlexTensor, Vec<Tape>) {
+        let [table, weight, bias] = inputs.map(FlexTensor::to_contiguous);
         let layer = Layer::new(self.cell, floats(&weight), floats(&bias), Precision::F32);
         let table = Table { values: floats(&table), stride: self.cell.gates() * self.units };
         let span = self.steps * self.units;
         let mut outputs = vec![0.0; self.sequences.len() * span];
         let shares = self.sequences.par_chunks(SHARE).zip(outputs.par_chunks_mut(SHARE * span));
-        let record = |(sequences, outputs): (&[Vec<u32>], &mut [f32])| {
-            Tape::record(&layer, table, sequences, |run, step, hidden| {
-                outputs[run * span + self.position(&sequences[run], step)..][..self.units]
+        let run = |(sequences, outputs): (&[Vec<u32>], &mut [f32])| {
+            let output = |Step { run, index, hidden, .. }: Step| {
+                outputs[run * span + self.position(&sequences[run], index)..][..self.units]
                     .copy_from_slice(hidden);
-            })
+            };
+            if records {
+                return Some(Tape::record(&layer, table, sequences, output));
+            }
+            layer.read(table, sequences, output);
+            None
         };
-        let tapes = shares.map(record).collect();
+        let tapes = shares.filter_map(run).collect();
         (flex(outputs, [self.sequences.len(), self.steps, self.units]), tapes)
     }
 }
@@ -116,7 +113,7 @@ trait Fused: Backend {
 
 impl Fused for Flex {
     fn recur(table: FlexTensor, weight: FlexTensor, bias: FlexTensor, batch: Batch) -> FlexTensor {
-        batch.forward(&table, &weight, &bias).0
+        batch.forward([&table, &weight, &bias], false).0
     }
 }
 
@@ -127,7 +124,7 @@ impl<C: CheckpointStrategy> Fused for Autodiff<Flex, C> {
         bias: FloatTensor<Self>,
         batch: Batch,
     ) -> FloatTensor<Self> {
-        let (outputs, tapes) = batch.forward(table.primitive(), weight.primitive(), bias.primitive());
+        let (outputs, tapes) = batch.forward([table.primitive(), weight.primitive(), bias.primitive()], true);
         let rows = table.primitive().shape().dims::<2>()[0];
         let saved = Saved { batch, tapes, rows, weight: weight.primitive().to_contiguous() };
         match ThroughTime.prepare::<C>([table.node(), weight.node(), bias.node()]).compute_bound().stateful()
@@ -152,7 +149,7 @@ impl Saved {
     fn gradients(mut self, outputs: &[f32]) -> [FlexTensor; 3] {
         let Batch { cell, units, steps, ref sequences, .. } = self.batch;
         let (width, span) = (cell.gates() * units, steps * units);
-        let transposed = Matrix::transposed(floats(&self.weight), width);
+        let transposed = Transposed::new(floats(&self.weight), units);
         let shares = sequences.par_chunks(SHARE).zip(outputs.par_chunks(SHARE * span));
         let parts: Vec<_> = (self.tapes.par_iter_mut().zip(shares))
             .map(|(tape, (sequences, outputs))| {
@@ -162,7 +159,7 @@ impl Saved {
             .collect();
         let [mut table, mut weight, mut bias] = [self.rows, units, 1].map(|rows| vec![0.0; rows * width]);
         for (tape, part) in self.tapes.iter().zip(parts) {
-            tape.add_to_table(&mut table);
+            tape.of_table(&part).for_each(|(row, terms)| add(&mut table[row * width..], terms));
             let rows = weight.chunks_mut(width).zip(part.weights.chunks(padded(width)));
             rows.for_each(|(sums, terms)| add(sums, terms));
             add(&mut bias, &part.bias);

@@ -3,13 +3,10 @@
 //! Taking the gate here spares attention from ever writing out the gated values.
 
 use burn::tensor::Tensor;
-use pulp::Arch;
 
 use super::max_pool::claim;
 use super::operation::{self, Operation};
-
-/// The partial results that a reduction keeps, so that it vectorises.
-const LANES: usize = 16;
+use crate::kernel::{dot, highest_product, vectorised};
 
 /// `[sequences, 2, channels]`, for `gates` of `[sequences, steps, 1]`. No length is 0.
 pub(super) fn over_steps(values: Tensor<3>, gates: Tensor<3>, lengths: &[usize]) -> Tensor<3> {
@@ -38,7 +35,7 @@ impl Batch {
     /// instruction set, so it must be `#[inline(always)]`.
     #[inline(always)]
     fn each_step(&self, mut visit: impl FnMut(usize, usize)) {
-        Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 for (sequence, length) in self.lengths.iter().enumerate() {
@@ -92,7 +89,7 @@ impl Operation for OverSteps {
                     let is_highest = gate * values[at] == highest[at];
                     of_values[at] = of_means[at] * share + claim(is_highest, &mut unclaimed[at]);
                 }
-                of_gates[row] = reduce(of_values, values, 0.0, |sum, product| sum + product);
+                of_gates[row] = dot(of_values, values);
                 of_values.iter_mut().for_each(|gradient| *gradient *= gate);
             },
         );
@@ -114,8 +111,8 @@ impl Operation for OverChannels {
             |sequence, row| {
                 let values = &inputs[0][row * channels..][..channels];
                 let gates = &inputs[1][sequence * channels..][..channels];
-                output[2 * row] = reduce(values, gates, 0.0, |sum, product| sum + product) / channels as f32;
-                output[2 * row + 1] = reduce(values, gates, f32::MIN, larger);
+                output[2 * row] = dot(values, gates) / channels as f32;
+                output[2 * row + 1] = highest_product(values, gates);
             },
         );
     }
@@ -149,22 +146,4 @@ impl Operation for OverChannels {
 #[inline(always)]
 fn larger(left: f32, right: f32) -> f32 {
     if right > left { right } else { left }
-}
-
-/// Combines the products of two equally long slices.
-#[inline(always)]
-fn reduce(left: &[f32], right: &[f32], start: f32, combine: impl Fn(f32, f32) -> f32) -> f32 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
-    let mut lanes = [start; LANES];
-    for (left, right) in left.iter().zip(right) {
-        for lane in 0..LANES {
-            lanes[lane] = combine(lanes[lane], left[lane] * right[lane]);
-        }
-    }
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] = combine(lanes[lane], lanes[lane + half]);
-        }
-    }
-    left_rest.iter().zip(right_rest).fold(lanes[0], |result, (left, right)| combine(result, left * right))
 }

@@ -21,7 +21,7 @@ struct Case {
 impl Case {
     /// Widths on either side of a vector and of a panel, and more sequences than one thread takes.
     fn all() -> impl Iterator<Item = Case> {
-        let sizes = [(1, 3), (5, 19), (16, 2), (70, 7)];
+        let sizes = [(1, 3), (5, 19), (16, 2), (37, 33), (70, 7), (64, 33)];
         [Cell::Lstm, Cell::Gru].into_iter().flat_map(move |cell| {
             let directions = [Direction::Forwards, Direction::Backwards].into_iter().cycle();
             sizes.into_iter().zip(directions).map(move |((units, count), direction)| {
@@ -30,6 +30,11 @@ impl Case {
                 Case { cell, units, direction, sequences: (0..count).map(sequence).collect() }
             })
         })
+    }
+
+    /// Wide layers take their gradients back in bfloat16, if the processor has it.
+    fn rounding(&self) -> f32 {
+        if self.units >= 64 { 0.02 } else { 0.0 }
     }
 
     fn inputs(&self) -> Inputs {
@@ -105,7 +110,7 @@ fn outputs_and_gradients_match_plain_operations() {
         let (fused, plain) = (case.fused(ours.clone()), case.plain(theirs.clone()));
         assert_close(&values(fused.clone()), &values(plain.clone()), 1e-5);
         for (found, expected) in gradients(fused, &ours).iter().zip(gradients(plain, &theirs)) {
-            assert_close(found, &expected, 1e-4);
+            assert_close(found, &expected, 1e-4 + case.rounding());
         }
     }
 }
@@ -124,19 +129,23 @@ fn gradients_match_finite_differences() {
                     inputs[input] = nn::tensor(changed, inputs[input].dims(), &inputs[input].device());
                     loss(case.fused(inputs)).into_scalar::<f32>()
                 };
-                assert_close(&[gradient[at]], &[(nudged(STEP) - nudged(-STEP)) / (2.0 * STEP)], 3e-3);
+                assert_close(
+                    &[gradient[at]],
+                    &[(nudged(STEP) - nudged(-STEP)) / (2.0 * STEP)],
+                    3e-3 + case.rounding(),
+                );
             }
         }
     }
 }
 
 #[test]
-fn a_stored_layer_reads_dense_inputs_as_before() {
+fn a_stored_layer_reads_as_before() {
     let [layer, other] = [1, 2].map(|seed| Recurrent::new(Cell::Gru, 4, &mut Random::new(seed)));
-    let inputs = Random::new(3).parameter([2, 3, 12], 1.0).val();
-    let expected =
-        layer.forward(inputs.clone().reshape([6, 12]), &[vec![0, 1], vec![3, 4, 5]], Direction::Backwards);
-    let restored = nn::restore(other, &nn::store(&layer)).unwrap();
-    assert_eq!(values(restored.forward_dense(inputs, &[2, 3], Direction::Backwards)), values(expected));
+    let table = Random::new(3).parameter([6, 12], 1.0).val();
+    let read = |layer: &Recurrent| {
+        values(layer.forward(table.clone(), &[vec![0, 1], vec![3, 4, 5]], Direction::Backwards))
+    };
+    assert_eq!(read(&nn::restore(other, &nn::store(&layer)).unwrap()), read(&layer));
     assert!(nn::restore(Recurrent::new(Cell::Gru, 5, &mut Random::new(1)), &nn::store(&layer)).is_err());
 }

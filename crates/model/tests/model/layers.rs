@@ -2,7 +2,7 @@
 
 use burn::module::Param;
 use burn::nn::{BiLstmConfig, GateController, Linear};
-use burn::tensor::activation::{relu, sigmoid};
+use burn::tensor::activation::{relu, sigmoid, softmax};
 use burn::tensor::module::{conv1d, max_pool1d};
 use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
 use burn::tensor::{Tensor, s};
@@ -68,7 +68,6 @@ fn convolution_matches_the_stock_one() {
         let layer = Conv1d::new(CHANNELS, 4, width, &mut Random::new(1));
         let stock = |input, padding, dilation| stock_convolution(&layer, input, padding, dilation);
         check(|input| layer.forward(input), |input| stock(input, width / 2, 1), &[&layer.taps]);
-        check(|input| layer.forward_unpadded(input), |input| stock(input, 0, 1), &[&layer.taps]);
         let causal = |input| stock(input, 2 * (width - 1), 2).narrow(1, 0, STEPS);
         check(|input| layer.forward_causal(input, 2), causal, &[&layer.taps]);
     }
@@ -129,6 +128,22 @@ fn the_bidirectional_layer_matches_the_stock_one() {
     };
     let weights = [&layer.forwards.input, &backwards.input];
     check(|input| layer.forward_dense(input, &LENGTHS), |input| one_by_one(input, STEPS, stock), &weights);
+}
+
+#[test]
+fn attention_reads_each_querys_own_steps() {
+    let (ends, layer) = ([4, 2, STEPS, 5, 1, 1], Random::new(1).linear(CHANNELS, CHANNELS, false));
+    let bias: Vec<f32> = (0..LENGTHS.len() * STEPS).map(|at| (at as f32).sin()).collect();
+    let queries = |input: &Tensor<3>| layer.forward(input.clone().narrow(1, 0, 2));
+    let plain = |input: Tensor<3>| {
+        let masked = |at: usize| {
+            let (query, step) = (at / STEPS, at % STEPS);
+            if step < ends[query] { bias[query / 2 * STEPS + step] } else { -1e9 }
+        };
+        let mask = nn::tensor((0..6 * STEPS).map(masked).collect(), [3, 2, STEPS], &input.device());
+        softmax(queries(&input).matmul(input.clone().swap_dims(1, 2)) + mask, 2).matmul(input)
+    };
+    check(|input| nn::attend(input.clone(), queries(&input), ends.into(), bias.clone()), plain, &[&layer]);
 }
 
 /// Equations 10 to 13 as they are written, and then the pooling.

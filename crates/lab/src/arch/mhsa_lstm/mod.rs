@@ -13,10 +13,10 @@ use forestall_model::{Arrays, Epoch, MIN_CALLS, Token};
 use rand::RngExt;
 
 use super::{Fitted, Training};
-use crate::Error;
 use crate::calls::{Prior, Sequences, log_counts};
 use crate::descent::{self, Plan, Task};
 use crate::selection::{Binned, Method};
+use crate::{Error, limits};
 use network::Network;
 use teacher::Teacher;
 
@@ -52,6 +52,7 @@ pub(super) fn learn(
             "units must be a multiple of the {heads} heads, and at most {most}"
         )));
     }
+    limits::STATES.check(&[sequences.tokens.iter().map(Vec::len).max().unwrap_or(0), units])?;
     let counts = Prior::fit(calls, classes.names.len(), &sequences.tokens, &classes.of_sample, weights);
     counts.store(memory);
     let shown = selected(training, sequences);

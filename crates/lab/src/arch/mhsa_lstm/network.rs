@@ -2,11 +2,11 @@
 
 use burn::module::{Module, Param};
 use burn::nn::{LayerNorm, LayerNormConfig, Linear};
-use burn::tensor::activation::{relu, softmax};
-use burn::tensor::{Int, Tensor, TensorData};
+use burn::tensor::Tensor;
+use burn::tensor::activation::relu;
 use forestall_model::classifier::MhsaLstm;
 use forestall_model::kernel::Cell;
-use forestall_model::nn::{self, Direction, Random, Recurrent};
+use forestall_model::nn::{self, Direction, Random, Recurrent, dropout};
 
 const HEADS: usize = MhsaLstm::HEADS;
 const EMBEDDING: usize = 32;
@@ -15,9 +15,6 @@ const DROPOUT: f32 = 0.2;
 
 /// In steps, at the start of training.
 const LONGEST_MEMORY: f32 = 300.0;
-
-/// Added to the attention of padding, which the softmax turns into zero.
-const MASKED: f32 = -1e9;
 
 #[derive(Module, Debug)]
 pub(super) struct Network {
@@ -65,33 +62,30 @@ impl Network {
         let table = self.input.forward(self.embedding.val());
         let blank = Tensor::zeros([1, table.dims()[1]], &table.device());
         let outputs = self.lstm.forward(Tensor::cat(vec![table, blank], 0), sequences, Direction::Forwards);
-        let ([count, steps, units], device) = (outputs.dims(), outputs.device());
-        let queries = ends.len() / count;
-        let rows: Vec<i64> =
-            ends.iter().enumerate().map(|(at, end)| (at / queries * steps + end - 1) as i64).collect();
-        let rows = Tensor::<1, Int>::from_data(TensorData::new(rows, [ends.len()]), &device);
-        let last = outputs.clone().reshape([count * steps, units]).select(0, rows);
+        let [count, steps, units] = outputs.dims();
+        let rows = ends.iter().enumerate().map(|(at, end)| at / (ends.len() / count) * steps + end - 1);
+        let last = nn::pick(outputs.clone().reshape([count * steps, units]), rows);
 
         let log_prior: Vec<f32> = prior.iter().map(|gain| gain.ln()).chain([0.0]).collect();
-        let mut bias = vec![MASKED; ends.len() * steps];
-        for (at, (bias, &end)) in bias.chunks_mut(steps).zip(ends).enumerate() {
-            let seen = bias.iter_mut().zip(&sequences[at / queries][..end]);
-            seen.for_each(|(bias, &token)| *bias = log_prior[token as usize]);
+        let mut bias = vec![0.0; count * steps];
+        for (bias, tokens) in bias.chunks_mut(steps).zip(sequences) {
+            bias.iter_mut().zip(tokens).for_each(|(bias, &token)| *bias = log_prior[token as usize]);
         }
-        let attended =
-            self.attend(last.clone(), outputs, nn::tensor(bias, [ends.len(), 1, steps], &device), prior);
-
-        let mut dropout = |input| match &mut random {
-            Some(random) => random.dropout(input, DROPOUT),
-            None => input,
-        };
-        let summary = dropout(self.norm.forward(last + attended));
-        self.output.forward(dropout(relu(self.dense.forward(summary))))
+        let attended = self.attend(last.clone(), outputs, ends, bias, prior);
+        let summary = dropout(self.norm.forward(last + attended), DROPOUT, random.as_deref_mut());
+        self.output.forward(dropout(relu(self.dense.forward(summary)), DROPOUT, random))
     }
 
     /// With so few queries, the keys fold into them and the values can follow the weighted sums.
-    fn attend(&self, last: Tensor<2>, outputs: Tensor<3>, bias: Tensor<3>, prior: &[f32]) -> Tensor<2> {
-        let ([count, steps, units], [queries, _]) = (outputs.dims(), last.dims());
+    fn attend(
+        &self,
+        last: Tensor<2>,
+        outputs: Tensor<3>,
+        ends: &[usize],
+        bias: Vec<f32>,
+        prior: &[f32],
+    ) -> Tensor<2> {
+        let ([count, _, units], queries) = (outputs.dims(), ends.len());
         let (part, each) = (units / HEADS, queries / count * HEADS);
         let by_head = |rows: Tensor<2>| rows.reshape([-1, HEADS as isize, part as isize]).swap_dims(0, 1);
         // Queries and keys are each scaled by the gain. As a plain sum over the calls it would swing wildly.
@@ -100,8 +94,7 @@ impl Network {
         let query = self.query.forward(last) * gain.clone() * gain / (part as f32).sqrt();
         let directions = by_head(query).matmul(by_head(self.key.weight.val()).swap_dims(1, 2));
         let directions = directions.swap_dims(0, 1).reshape([count, each, units]);
-        let scores = directions.matmul(outputs.clone().swap_dims(1, 2)).reshape([queries, HEADS, steps]);
-        let sums = softmax(scores + bias, 2).reshape([count, each, steps]).matmul(outputs);
+        let sums = nn::attend(outputs, directions, ends.iter().flat_map(|&end| [end; HEADS]).collect(), bias);
         let sums = sums.reshape([queries, HEADS, units]).swap_dims(0, 1);
         self.mix
             .forward(sums.matmul(by_head(self.value.weight.val())).swap_dims(0, 1).reshape([queries, units]))
@@ -120,6 +113,7 @@ fn spread_memories(mut lstm: Recurrent) -> Recurrent {
 
 #[cfg(test)]
 mod tests {
+    use burn::tensor::activation::softmax;
     use forestall_model::kernel::Precision;
     use forestall_model::{Carry, Classifier, Encoded};
 

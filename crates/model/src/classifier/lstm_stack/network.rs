@@ -2,13 +2,13 @@
 
 use burn::module::{Module, Param};
 use burn::nn::{LayerNorm, LayerNormConfig, Linear};
+use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
-use burn::tensor::{Int, Tensor, TensorData};
 use foldhash::HashMap;
 
 use super::{Design, Layout, Source, Step};
 use crate::kernel::Cell;
-use crate::nn::{self, Bidirectional, Conv1d, DualAttention, Random};
+use crate::nn::{self, Bidirectional, Conv1d, DualAttention, Random, dropout, pick};
 
 /// How far from zero an embedding starts, its slope included. Calls that start far apart are learned sooner.
 const EMBEDDING_BOUND: f32 = 3.0;
@@ -95,12 +95,8 @@ impl Network {
                 pick(outputs.reshape([count * steps, units]), last)
             }
         };
-        let mut dropout = |input| match &mut random {
-            Some(random) => random.dropout(input, DROPOUT),
-            None => input,
-        };
-        let summary = dropout(self.norm.forward(summary));
-        self.output.forward(dropout(relu(self.dense.forward(summary))))
+        let summary = dropout(self.norm.forward(summary), DROPOUT, random.as_deref_mut());
+        self.output.forward(dropout(relu(self.dense.forward(summary)), DROPOUT, random))
     }
 
     /// A table with a row for each distinct step, and the sequences as its rows. Steps repeat so much that
@@ -146,11 +142,4 @@ fn spell_out(table: Tensor<2>, sequences: &[Vec<u32>]) -> Tensor<3> {
         .flat_map(|rows| (0..steps).map(move |step| rows.get(step).map_or(zero_row, |&row| row as usize)));
     let table = Tensor::cat(vec![table, Tensor::zeros([1, columns], &device)], 0);
     pick(table, rows).reshape([sequences.len(), steps, columns])
-}
-
-fn pick(table: Tensor<2>, rows: impl Iterator<Item = usize>) -> Tensor<2> {
-    let rows: Vec<i64> = rows.map(|row| row as i64).collect();
-    let count = rows.len();
-    let rows = Tensor::<1, Int>::from_data(TensorData::new(rows, [count]), &table.device());
-    table.select(0, rows)
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use serde::Serialize;
 
-use super::names::{self, LABEL_SYNONYMS, Role};
+use super::names::{self, Role};
 use super::{Table, dates};
 use crate::{Error, Observation, Row, Sample};
 
@@ -23,6 +23,8 @@ pub struct ColumnChoice {
     pub label: Option<String>,
     /// Columns to use though they look like identifiers.
     pub keep: Vec<String>,
+    /// Columns to keep if they are there, since a model reads them.
+    pub expected: Vec<String>,
     /// Columns to leave out.
     pub drop: Vec<String>,
 }
@@ -65,16 +67,17 @@ impl Table {
     /// The rows to learn from, without the columns that would give the label away.
     pub fn into_rows(self, choice: &ColumnChoice) -> Result<Rows, Error> {
         let plain = Role::Label.find(&self.names);
-        let synonyms =
-            (0..self.names.len()).filter(|&c| LABEL_SYNONYMS.contains(&&*names::fold(&self.names[c])));
-        let synonyms: Vec<usize> = synonyms.collect();
+        let synonyms: Vec<usize> =
+            (0..self.names.len()).filter(|&c| names::may_label(&self.names[c])).collect();
         let label = match &choice.label {
             Some(name) => Some(self.find(name)?),
             None => plain.or(synonyms.first().copied().filter(|_| synonyms.len() == 1)),
         };
         let labels = label.map(|column| self.spelled(column));
         let dropped: Vec<usize> = choice.drop.iter().map(|name| self.find(name)).collect::<Result<_, _>>()?;
-        let kept: HashSet<String> = choice.keep.iter().map(|name| names::fold(name)).collect();
+        choice.keep.iter().try_for_each(|name| self.find(name).map(drop))?;
+        let kept: HashSet<String> =
+            choice.keep.iter().chain(&choice.expected).map(|name| names::fold(name)).collect();
         let one_sided = self.one_sided_columns(labels.as_deref());
 
         let (mut features, mut left_out) = (Vec::new(), Vec::new());
@@ -85,7 +88,7 @@ impl Table {
                 Some("as asked")
             } else if !kept.is_empty() && kept.contains(&names::fold(name)) {
                 None
-            } else if synonyms.contains(&column) {
+            } else if synonyms.binary_search(&column).is_ok() {
                 Some("another label")
             } else if one_sided.contains(&column) {
                 Some("only in the files of some classes")
@@ -109,7 +112,11 @@ impl Table {
     fn find(&self, name: &str) -> Result<usize, Error> {
         let alike = || self.names.iter().position(|known| names::fold(known) == names::fold(name));
         let column = self.names.iter().position(|known| known == name).or_else(alike);
-        column.ok_or_else(|| Error::Malformed(format!("the table has no column {name:?}")))
+        column.ok_or_else(|| {
+            let first = &self.names[..self.names.len().min(8)];
+            let more = if first.len() < self.names.len() { " and more" } else { "" };
+            Error::Malformed(format!("the table has no column {name:?}; it has {first:?}{more}"))
+        })
     }
 
     /// Labels stand at a table's edge, and have few values.
@@ -136,8 +143,9 @@ impl Table {
         let is_one_sided = |with: &[usize]| {
             with.len() < classes.len()
                 && [true, false].into_iter().any(|side| {
-                    let files = (0..classes.len()).filter(|file| with.contains(file) == side);
-                    files.flat_map(|file| &classes[file]).collect::<BTreeSet<_>>().len() < 2
+                    let files = (0..classes.len()).filter(|file| with.binary_search(file).is_ok() == side);
+                    let mut found = files.flat_map(|file| &classes[file]);
+                    found.next().is_none_or(|first| found.all(|class| class == first))
                 })
         };
         (0..self.names.len()).filter(|&column| is_one_sided(&files_with[column])).collect()
@@ -160,13 +168,11 @@ impl Table {
             });
         };
         let is_address = |text: &str| text.parse::<IpAddr>().is_ok() || text.parse::<SocketAddr>().is_ok();
-        let values = texts.iter().map(|(_, text)| text.to_lowercase()).collect::<HashSet<_>>().len();
-        let present = numbers().filter(|number| !number.is_nan()).count();
         Ok(if names::identifies(&self.names[column]) {
             Some("an identifier")
         } else if texts.iter().all(|(_, text)| is_address(text)) {
             Some("an address")
-        } else if 2 * texts.len() < present {
+        } else if 2 * texts.len() < numbers().filter(|number| !number.is_nan()).count() {
             let (name, (row, text)) = (&self.names[column], &texts[0]);
             let cause =
                 format!("column {name:?} holds numbers, but here {text:?}; correct it, or pass --drop");
@@ -174,6 +180,7 @@ impl Table {
         } else if texts.iter().all(|(_, text)| dates::is_date(text)) {
             Some("a timestamp")
         } else {
+            let values = texts.iter().map(|(_, text)| text.to_lowercase()).collect::<HashSet<_>>().len();
             let is_unique =
                 values > MAX_CATEGORIES || (texts.len() >= MIN_ROWS_TO_TELL && 2 * values > texts.len());
             is_unique.then_some("text with too many different values")

@@ -4,8 +4,6 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
-use crate::sample::parse_date;
-
 const DAY_FIRST: [&str; 2] = ["%d %m %y", "%d %m %Y"];
 const MONTH_FIRST: [&str; 2] = ["%m %d %y", "%m %d %Y"];
 const NAMED_MONTH: [&str; 5] = ["%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"];
@@ -34,6 +32,11 @@ pub(super) fn parse_column(cells: &[Option<String>]) -> Result<Vec<Option<Date>>
     }
 }
 
+/// A date that can be read without its column.
+pub(in crate::formats) fn parse_alone(text: String) -> Option<Date> {
+    parse_date(&text).or_else(|| parse_column(&[Some(text)]).ok()?[0])
+}
+
 /// Whether a text is a date in any order.
 pub(super) fn is_date(text: &str) -> bool {
     text.parse::<f64>().is_err() && parse(text, &DAY_FIRST).or_else(|| parse(text, &MONTH_FIRST)).is_some()
@@ -47,6 +50,12 @@ fn parse(text: &str, order: &[&str]) -> Option<Date> {
         let read = |format: &&str| Date::strptime(format, &day).ok().filter(|date| date.year() >= 1900);
         order.iter().chain(&NAMED_MONTH).find_map(read)
     })
+}
+
+/// The date that a text starts with, year first. Other orders are ambiguous.
+fn parse_date(text: &str) -> Option<Date> {
+    let day = text.split([' ', 'T']).next()?.replace(['/', '.'], "-");
+    Date::strptime("%Y-%m-%d", &day).or_else(|_| day.parse()).ok().filter(|date| date.year() >= 1900)
 }
 
 /// A spreadsheet's day number, or Unix time in seconds or milliseconds.

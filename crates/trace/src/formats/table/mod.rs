@@ -2,7 +2,7 @@
 
 mod calls;
 mod columns;
-mod dates;
+pub(super) mod dates;
 mod names;
 mod numbers;
 
@@ -20,8 +20,6 @@ use crate::{Error, Input};
 use names::Role;
 
 pub(super) const FORMAT: Format = Format { recognises, read };
-
-const MAX_COLUMNS: usize = 2_000_000;
 
 fn recognises(head: &Head) -> bool {
     let Some(layout) =
@@ -55,16 +53,13 @@ pub struct Table {
     /// For each column that has any, the cells that are not numbers, by ascending row.
     texts: BTreeMap<usize, Vec<(usize, Box<str>)>>,
     lines: Vec<u64>,
-    /// The rows of each file that was appended, and the columns that it had.
+    /// The rows of each file that was appended, and the columns that it had, in ascending order.
     parts: Vec<(Range<usize>, Vec<usize>)>,
 }
 
 impl Table {
     fn read(mut records: Records) -> Result<Table, Error> {
         let header = &records.layout.header;
-        if header.len() > MAX_COLUMNS {
-            return Err(Error::TooLarge { what: "the number of columns", limit: MAX_COLUMNS as u64 });
-        }
         let named = header.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         let names = names::distinct(&header[..named])?;
         let verbatim: Vec<bool> = names.iter().map(|name| Role::of(name).is_some()).collect();
@@ -127,7 +122,7 @@ impl Table {
     }
 
     /// Adds another file's rows, matching columns by name, so that roles are given over all files at once.
-    pub fn append(&mut self, other: Table) {
+    pub fn append(&mut self, mut other: Table) {
         if self.is_empty() {
             *self = other;
             return;
@@ -144,19 +139,22 @@ impl Table {
         };
         let places: Vec<usize> = other.names.into_iter().map(&mut place).collect();
         let first = self.len();
-        for mut row in other.numbers {
+        let is_moved = !places.iter().copied().eq(0..places.len());
+        for row in other.numbers.iter_mut().filter(|_| is_moved) {
             row.iter_mut().for_each(|cell| cell.0 = places[cell.0 as usize] as u32);
             row.sort_by_key(|cell| cell.0);
             row.dedup_by_key(|cell| cell.0);
-            self.numbers.push(row);
         }
+        self.numbers.extend(other.numbers);
         for (column, cells) in other.texts {
             let moved = cells.into_iter().map(|(row, text)| (first + row, text));
             self.texts.entry(places[column]).or_default().extend(moved);
         }
         self.lines.extend(other.lines);
         self.parts.extend(other.parts.into_iter().map(|(rows, columns)| {
-            (first + rows.start..first + rows.end, columns.into_iter().map(|column| places[column]).collect())
+            let mut columns: Vec<usize> = columns.into_iter().map(|column| places[column]).collect();
+            columns.sort_unstable();
+            (first + rows.start..first + rows.end, columns)
         }));
     }
 
@@ -171,7 +169,7 @@ impl Table {
         for (row, text) in self.texts.get(&column).into_iter().flatten() {
             cells[*row] = Some(text.to_string());
         }
-        for (rows, _) in self.parts.iter().filter(|(_, columns)| columns.contains(&column)) {
+        for (rows, _) in self.parts.iter().filter(|(_, columns)| columns.binary_search(&column).is_ok()) {
             for (row, cell) in rows.clone().zip(&mut cells[rows.clone()]).filter(|(_, cell)| cell.is_none()) {
                 *cell = Some(self.number(row, column)).filter(|n| !n.is_nan()).map(|n| n.to_string());
             }

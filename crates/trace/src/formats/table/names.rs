@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use crate::Error;
 
 /// Headings under which published tables keep their label, tried if none is called `label`.
-pub(super) const LABEL_SYNONYMS: [&str; 12] = [
+const LABEL_SYNONYMS: [&str; 12] = [
     "labels",
     "class",
     "target",
@@ -80,8 +80,7 @@ pub(super) enum Role {
 
 impl Role {
     pub(super) fn of(heading: &str) -> Option<Role> {
-        // Most headings of a wide table are long, and need not be folded.
-        match (heading.len() <= 16).then(|| fold(heading))?.as_str() {
+        match fold_short(heading)?.as_str() {
             "id" => Some(Role::Id),
             "label" => Some(Role::Label),
             "family" => Some(Role::Family),
@@ -104,6 +103,16 @@ pub(super) fn fold(heading: &str) -> String {
         .filter(|&c| !c.is_whitespace() && c != '_' && c != '-')
         .flat_map(char::to_lowercase)
         .collect()
+}
+
+/// Most headings of a wide table are too long to have a role, and need not be folded.
+fn fold_short(heading: &str) -> Option<String> {
+    (heading.len() <= 16).then(|| fold(heading))
+}
+
+/// Whether published tables keep their label under this heading.
+pub(super) fn may_label(heading: &str) -> bool {
+    fold_short(heading).is_some_and(|folded| LABEL_SYNONYMS.contains(&&*folded))
 }
 
 /// Whether a heading names something that identifies a row or a capture.

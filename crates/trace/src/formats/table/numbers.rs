@@ -6,11 +6,22 @@ use crate::Error;
 const MISSING: [&str; 12] =
     ["", "-", "?", "na", "n/a", "null", "none", "<na>", "#n/a", "#div/0!", "#num!", "#value!"];
 
+/// About so many cells, from all over a column, tell whether it holds numbers.
+const SAMPLED: usize = 500;
+
 /// A cell's number, or NaN if it is missing or infinite. Anything else is text.
+#[inline]
 pub(super) fn parse(cell: &[u8]) -> Option<f32> {
-    if let &[digit @ b'0'..=b'9'] = cell {
-        return Some(f32::from(digit - b'0'));
+    match cell {
+        &[digit @ b'0'..=b'9'] => Some(f32::from(digit - b'0')),
+        _ => fast_float2::parse(cell)
+            .ok()
+            .filter(|number: &f32| number.is_finite())
+            .or_else(|| parse_text(cell)),
     }
+}
+
+fn parse_text(cell: &[u8]) -> Option<f32> {
     let cell = str::from_utf8(cell).ok()?.trim_matches(|c: char| c.is_whitespace() || c == '"');
     let is = |word: &str| cell.eq_ignore_ascii_case(word);
     match cell.parse::<f32>() {
@@ -45,7 +56,9 @@ impl Table {
     pub(super) fn read_local_numbers(&mut self, verbatim: &[bool], separator: u8) -> Result<(), Error> {
         let reads = |text: &str, decimal| parse_local(text, decimal).is_some();
         let is_numeric = |cells: &[(usize, Box<str>)]| {
-            2 * cells.iter().filter(|(_, text)| reads(text, '.') || reads(text, ',')).count() >= cells.len()
+            let sample = cells.iter().step_by(cells.len() / SAMPLED + 1);
+            2 * sample.clone().filter(|(_, text)| reads(text, '.') || reads(text, ',')).count()
+                >= sample.len()
         };
         let columns = self.texts.iter().filter(|(column, cells)| !verbatim[**column] && is_numeric(cells));
         let columns: Vec<usize> = columns.map(|(&column, _)| column).collect();

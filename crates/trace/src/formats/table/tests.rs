@@ -110,3 +110,12 @@ fn sequences_lose_their_padding_and_other_columns() {
         assert_eq!(format!("{:?}", sequence.calls), "[NtOpenFile, NtClose]");
     }
 }
+
+#[test]
+fn a_sequence_keeps_every_date_that_is_not_ambiguous() {
+    let days = ["25/03/2021", "Mar 25, 2021", "04.03.2021", "04/03/2021"];
+    let lines = days.map(|day| format!("{{\"calls\": [\"NtClose\"], \"first_seen\": \"{day}\"}}\n")).concat();
+    let Input::Samples(samples) = read(&lines).unwrap() else { panic!("not read as sequences") };
+    let days: Vec<_> = samples.map(|sample| sample.unwrap().first_seen).collect();
+    assert_eq!(format!("{days:?}"), "[Some(2021-03-25), Some(2021-03-25), Some(2021-03-04), None]");
+}
