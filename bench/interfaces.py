@@ -3,7 +3,8 @@
 import http.client
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,25 +26,37 @@ class Peer:
 
 
 @contextmanager
-def server() -> Iterator[http.client.HTTPConnection]:
-    """A connection to a server of our own, which has one core. The client may use another."""
+def server() -> Iterator[tuple[str, int]]:
+    """The address and pid of a server of our own, which has one core. The client may use another."""
     with one_core():
         process = subprocess.Popen([binary(), "serve", "--listen", "127.0.0.1:0"], stderr=subprocess.PIPE, text=True)
     try:
         assert process.stderr
-        yield http.client.HTTPConnection(process.stderr.readline().strip().split("://")[1])
+        yield process.stderr.readline().strip().split("://")[1], process.pid
     finally:
         process.terminate()
         process.wait()
 
 
-def post(connection: http.client.HTTPConnection, bodies: list[bytes]) -> None:
-    for body in bodies:
-        connection.request("POST", "/v1/scan", body)
-        response = connection.getresponse()
-        answer = response.read()
-        if response.status != 200:
-            raise SystemExit(f"the server answered {response.status}: {answer!r}")
+def peak_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def post(address: str, bodies: list[bytes]) -> None:
+    with closing(http.client.HTTPConnection(address)) as connection:
+        for body in bodies:
+            connection.request("POST", "/v1/scan", body)
+            response = connection.getresponse()
+            answer = response.read()
+            if response.status != 200:
+                raise SystemExit(f"the server answered {response.status}: {answer!r}")
+
+
+def crowd(report: Path, clients: int = 200) -> Timing:
+    body = report.read_bytes()
+    with server() as (address, pid), ThreadPoolExecutor(clients) as pool:
+        seconds = best_of(1, lambda: list(pool.map(partial(post, address), [[body]] * clients)))
+        return Timing("scan", "HTTP", f"{clients} uploads at once, {size(len(body))} each", seconds, peak_mb(pid))
 
 
 def size(count: int) -> str:
@@ -57,9 +70,9 @@ def scans(name: str, paths: Sequence[Path], peer: Peer, runs: int = 7) -> Iterat
         theirs = peer.seconds(runs, contents)
         run = fastest(runs, ["scan", "--format", "json", *paths])
         python = best_of(runs, lambda: forestall.scan_all([*paths], threads=1))
-    with server() as connection:
-        http = best_of(runs, lambda: post(connection, contents))
+    with server() as (address, pid):
+        posted, served_mb = best_of(runs, lambda: post(address, contents)), peak_mb(pid)
     name = f"{name}, {size(sum(map(len, contents)))}"
     yield Timing("scan", "command line", name, run.seconds, run.peak_mb, peer.name, theirs)
     yield Timing("scan", "Python", name, python, None, peer.name, theirs)
-    yield Timing("scan", "HTTP", name, http, None, peer.name, theirs)
+    yield Timing("scan", "HTTP", name, posted, served_mb, peer.name, theirs)

@@ -10,7 +10,7 @@ import forestall
 import orjson
 
 from bench import made_up
-from bench.interfaces import Peer, scans
+from bench.interfaces import Peer, crowd, scans
 from bench.measure import ROOT, Timing, best_of, data, fastest, one_core, unpack
 
 ORJSON = Peer("orjson", orjson.loads)
@@ -46,6 +46,7 @@ def timings(scratch: Path) -> Iterator[Timing]:
     yield from scans(f"The {len(cape)} from CAPE", cape, ORJSON)
     yield from scans(f"The {len(cuckoo)} from Cuckoo", cuckoo, ORJSON)
     yield from scans("`examples/encryptor.json`", [ROOT / "examples/encryptor.json"], ORJSON, runs=30)
+    yield crowd(max(cuckoo, key=lambda report: report.stat().st_size))
     yield from other_ways(cape + cuckoo, scratch)
     yield from scans("Made-up file calls", [made_up.write(scratch / "large", made_up.cuckoo_report(100))], ORJSON, 2)
     yield from gigabyte(scratch)

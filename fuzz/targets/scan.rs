@@ -4,10 +4,8 @@
 use forestall_detect::{Finding, Scanner, Verdict};
 
 fn findings(bytes: &[u8], first: Option<u64>) -> Vec<Finding> {
-    let mut findings = Vec::new();
     let scanner = Scanner { first, sequential: true, ..Scanner::default() };
-    scanner.scan_reader("fuzz", bytes, |outcome| findings.extend(outcome));
-    findings
+    scanner.scan_reader("fuzz", bytes).into_iter().flatten().collect()
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -3,8 +3,8 @@
 use std::hash::BuildHasher;
 use std::num::NonZeroU64;
 
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use forestall_trace::Process;
 
 use crate::Policy;
@@ -34,6 +34,9 @@ pub(crate) struct Node {
     last_seen: u64,
     spawn_seen: bool,
     exited: bool,
+    /// Whether it or a descendant has a case, and the children of which that holds.
+    marked: bool,
+    marked_children: Vec<Id>,
 }
 
 impl Node {
@@ -157,6 +160,32 @@ impl Processes {
         std::iter::successors(Some(id), driver).take(GENERATIONS)
     }
 
+    /// Notes that a process has a case, so that [`take_marked`](Self::take_marked) need not search for it.
+    pub(crate) fn mark(&mut self, mut id: Id) {
+        while let Some(node) = self.nodes.get_mut(&id).filter(|node| !node.marked) {
+            node.marked = true;
+            let Some(parent) = node.parent else { return };
+            self.nodes.entry(parent).and_modify(|parent| parent.marked_children.push(id));
+            id = parent;
+        }
+    }
+
+    /// The process, and the descendants that it answers for and that were marked since they were last taken.
+    pub(crate) fn take_marked(&mut self, root: Id) -> Vec<Id> {
+        let (mut taken, mut next) = (vec![root], 0);
+        while let Some(&id) = taken.get(next) {
+            next += 1;
+            let Some(node) = self.nodes.get_mut(&id).filter(|node| node.answers_for_children()) else {
+                continue;
+            };
+            for child in std::mem::take(&mut node.marked_children) {
+                self.nodes.entry(child).and_modify(|child| child.marked = false);
+                taken.push(child);
+            }
+        }
+        taken
+    }
+
     /// The lowest process that answers for both.
     pub(crate) fn common_ancestor(&self, left: Id, right: Id) -> Option<Id> {
         self.lineage(left).find(|&ancestor| self.lineage(right).any(|other| other == ancestor))
@@ -184,6 +213,8 @@ impl Processes {
             self.nodes.remove(id);
         }
         self.by_pid.retain(|_, id| self.nodes.contains_key(id));
+        let kept: HashSet<Id> = self.nodes.keys().copied().collect();
+        self.nodes.values_mut().for_each(|node| node.marked_children.retain(|child| kept.contains(child)));
         true
     }
 
@@ -204,6 +235,8 @@ impl Processes {
             last_seen: self.ticks,
             spawn_seen: false,
             exited: false,
+            marked: false,
+            marked_children: Vec::new(),
         };
         self.by_pid.insert((node.host, pid), id);
         self.nodes.insert(id, node);
@@ -213,10 +246,13 @@ impl Processes {
     fn adopt(&mut self, parent: Id, child: Id) {
         let (ppid, trusted) = (self.nodes[&parent].process.pid, self.passes_trust(Some(parent)));
         self.nodes.entry(parent).and_modify(|node| node.last_seen = self.ticks);
-        self.nodes.entry(child).and_modify(|node| {
-            (node.parent, node.process.ppid) = (Some(parent), Some(ppid));
-            node.trusted |= trusted;
-        });
+        let node = self.nodes.get_mut(&child).expect("only known processes are adopted");
+        let is_new = node.parent != Some(parent);
+        (node.parent, node.process.ppid) = (Some(parent), Some(ppid));
+        node.trusted |= trusted;
+        if is_new && std::mem::take(&mut node.marked) {
+            self.mark(child);
+        }
     }
 
     fn passes_trust(&self, parent: Option<Id>) -> bool {

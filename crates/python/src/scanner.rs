@@ -1,5 +1,6 @@
 //! Scans paths, bytes and file objects with the GIL released.
 
+use std::convert::Infallible;
 use std::io::{self, BufReader, Read};
 use std::path::PathBuf;
 
@@ -37,19 +38,19 @@ impl Scanner {
     }
 
     fn scan_paths(&self, py: Python, paths: Vec<PathBuf>) -> PyResult<String> {
-        self.collect(py, |outcomes| {
-            let Ok(()) = self.scanner.scan_files::<std::convert::Infallible>(
-                &forestall_trace::files(&paths),
-                |_, outcome| {
+        self.collect(py, || {
+            let mut outcomes = Vec::new();
+            let Ok(()) =
+                self.scanner.scan_files::<Infallible>(&forestall_trace::files(&paths), |_, outcome| {
                     outcomes.push(outcome);
                     Ok(())
-                },
-            );
+                });
+            outcomes
         })
     }
 
     fn scan_bytes(&self, py: Python, name: &str, bytes: &[u8]) -> PyResult<String> {
-        self.collect(py, |outcomes| self.scanner.scan_reader(name, bytes, |outcome| outcomes.push(outcome)))
+        self.collect(py, || self.scanner.scan_reader(name, bytes))
     }
 
     fn scan_parsed(&self, py: Python, name: &str, report: &Bound<PyAny>) -> PyResult<String> {
@@ -59,22 +60,20 @@ impl Scanner {
     fn scan_file(&self, py: Python, name: &str, file: Py<PyAny>) -> PyResult<String> {
         // Large reads, because each one has to wait for the GIL.
         let file = BufReader::with_capacity(1 << 20, FileObject(file));
-        self.collect(py, |outcomes| self.scanner.scan_reader(name, file, |outcome| outcomes.push(outcome)))
+        self.collect(py, || self.scanner.scan_reader(name, file))
     }
 }
 
 impl Scanner {
     /// Runs a scan and returns its outcomes as a JSON array.
-    fn collect(&self, py: Python, scan: impl FnOnce(&mut Vec<Outcome>) + Send) -> PyResult<String> {
+    fn collect(&self, py: Python, scan: impl FnOnce() -> Vec<Outcome> + Send) -> PyResult<String> {
         py.detach(|| {
-            let mut outcomes = Vec::new();
-            if self.scanner.sequential {
-                scan(&mut outcomes);
+            let outcomes = if self.scanner.sequential {
+                scan()
             } else {
                 // A pool of its own, because a global one would hang in a process that `multiprocessing` forks.
-                let pool = ThreadPoolBuilder::new().num_threads(self.threads).build().map_err(invalid)?;
-                pool.install(|| scan(&mut outcomes));
-            }
+                ThreadPoolBuilder::new().num_threads(self.threads).build().map_err(invalid)?.install(scan)
+            };
             let json = |outcome: &Outcome| {
                 outcome.as_ref().map_or_else(serde_json::to_string, serde_json::to_string)
             };

@@ -1,5 +1,7 @@
 //! Decides which process answers for a deed, and lets an administrator clear one.
 
+use foldhash::HashSet;
+
 use super::Detector;
 use crate::Verdict;
 use crate::harm::{Charge, Deed, Harm};
@@ -38,6 +40,7 @@ impl Detector {
             .map(|case| Verdict::of(case.ledger.score()))
             .max();
         for id in answerable {
+            self.processes.mark(id);
             let before = Verdict::of(self.cases.entry(id).or_default().ledger.score());
             if matches!(deed, Deed::Harmed { harm: Harm::Encrypted, .. }) {
                 self.join_accomplices(id, *by, time);
@@ -89,14 +92,20 @@ impl Detector {
 
     /// Closes the cases of a process and its descendants, and lets the same programs go on under it.
     pub(super) fn release(&mut self, id: Id) {
-        let mut programs = Vec::new();
-        for (other, case) in &mut self.cases {
-            if self.processes.lineage(*other).any(|ancestor| ancestor == id) {
+        let mut programs =
+            self.cases.get_mut(&id).map(|case| std::mem::take(&mut case.released)).unwrap_or_default();
+        let mut actors = HashSet::default();
+        for other in self.processes.take_marked(id) {
+            if let Some(case) = self.cases.get_mut(&other) {
+                actors.extend(case.is_actor().then_some(other));
                 programs.extend(case.close());
             }
         }
+        self.processes.mark(id);
         self.cases.entry(id).or_default().released = programs;
-        self.actors.retain(|actor| self.cases[actor].is_actor());
-        self.risen.retain(|actor| self.actors.contains(actor));
+        if !actors.is_empty() {
+            self.actors.retain(|actor| !actors.contains(actor));
+            self.risen.retain(|actor| !actors.contains(actor));
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! What is held against one process: the model's opinion of its calls, and its tree's deeds.
 
+use foldhash::HashSet;
 use forestall_model::forecast::{Forecast, ForecastModel, History};
 use forestall_model::{Assessment, Scorer};
 use forestall_trace::Api;
@@ -37,7 +38,7 @@ pub(super) struct Case {
     pub(super) warning: Option<Rise>,
     pub(super) alarm: Option<Rise>,
     /// Programs that an administrator has allowed under this process.
-    pub(super) released: Vec<u64>,
+    pub(super) released: HashSet<u64>,
     /// The descendant whose conviction was last struck from its ledger, and when.
     pub(super) cleared_of: Option<(Id, f64)>,
 }

@@ -201,6 +201,7 @@ impl Detector {
         if is_first {
             case.scorer = Scorer::new(model.clone()).ok().map(Box::new);
             self.scoring.push_back(id);
+            self.processes.mark(id);
         }
         if case.hear(call, self.now) {
             self.flag(id);

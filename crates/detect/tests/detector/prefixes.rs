@@ -30,10 +30,8 @@ fn traces(count: usize) -> Vec<Vec<Vec<Api>>> {
 
 fn scan(input: &str, first: Option<u64>, sequential: bool) -> Vec<Finding> {
     let settings = Settings { model: Some(MODEL.clone()), ..Settings::default() };
-    let mut findings = Vec::new();
     let scanner = Scanner { settings, first, sequential, ..Scanner::default() };
-    scanner.scan_reader("made-up", input.as_bytes(), |outcome| findings.push(outcome.unwrap()));
-    findings
+    scanner.scan_reader("made-up", input.as_bytes()).into_iter().map(Result::unwrap).collect()
 }
 
 fn report(processes: &[Vec<Api>]) -> String {

@@ -105,9 +105,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 continue;
             }
         };
-        let mut outcomes = Vec::new();
-        scanner.scan_path(&report, |outcome| outcomes.push(outcome));
-        for outcome in outcomes {
+        for outcome in scanner.scan_path(&report) {
             let outcome = outcome.map(|finding| Finding { source: name.clone(), ..finding });
             progress
                 .bar

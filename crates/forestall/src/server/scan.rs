@@ -70,23 +70,21 @@ fn scan(
     let (mut lines, mut triage) = (Vec::new(), Triage::default());
     let (mut outcomes, mut is_judged) = (0, false);
     let name = name.as_deref().map_or("upload", |name| &name[..name.floor_char_boundary(255)]);
-    server.options.scanner.scan_reader(name, upload.reader()?, |outcome| {
+    let answered = server.options.scanner.stream_reader(name, upload.reader()?, |outcome| {
         server.metrics.judged(&outcome);
         outcomes += 1;
         is_judged |= outcome.is_ok();
         match format {
             Format::Html => triage.add(outcome),
-            _ if lines.len() > MAX_ANSWER_BYTES => {}
             _ => write_line(&mut lines, &outcome, *format),
         }
+        if lines.len() > MAX_ANSWER_BYTES { Err(()) } else { Ok(()) }
     });
     server.metrics.scanned(upload.bytes, started.elapsed());
     if outcomes == 0 {
         return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, "the input has nothing to judge"));
-    } else if lines.len() > MAX_ANSWER_BYTES {
-        let cause = format!(
-            "its {outcomes} findings are too many for one answer; send it in parts, or use `forestall scan`"
-        );
+    } else if answered.is_err() {
+        let cause = "its findings are too many for one answer; send it in parts, or use `forestall scan`";
         return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, cause));
     }
     let (kind, body) = match format {

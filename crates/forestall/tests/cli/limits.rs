@@ -134,7 +134,9 @@ fn small_records_cannot_make_large_work() {
     for (start, record, end) in [
         (family.collect(), "{\"pid\": 2, \"op\": \"release\"}\n", ""),
         (
-            format!(r#"{CALLS} {{"api": "NtOpenFile", "arguments": {{"handle": 4, "filepath": "{long}"}}}},"#),
+            format!(
+                r#"{CALLS} {{"api": "NtOpenFile", "arguments": {{"handle": 4, "filepath": "{long}"}}}},"#
+            ),
             r#"{"api": "NtReadFile", "arguments": {"handle": 4}},"#,
             "{}]}]}}",
         ),
@@ -145,7 +147,10 @@ fn small_records_cannot_make_large_work() {
         ),
     ] {
         let input = [&*start].into_iter().chain(std::iter::repeat_n(record, 300_000)).chain([end]);
-        assert!(capped("scan --format json -", input).json()[0]["events"].as_u64() >= Some(300_000), "{record}");
+        assert!(
+            capped("scan --format json -", input).json()[0]["events"].as_u64() >= Some(300_000),
+            "{record}"
+        );
     }
 }
 

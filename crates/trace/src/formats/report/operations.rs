@@ -1,6 +1,9 @@
 //! What Windows calls do to files and processes.
 
+use std::hash::BuildHasher;
+
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 
 use super::arguments::Arguments;
 use crate::formats::windows;
@@ -114,8 +117,17 @@ impl Effect {
     }
 }
 
+/// Every call on a handle repeats its path, so a hash stands in for the middle of a very long one.
 fn file(arguments: &Arguments, names: &[&str]) -> Option<String> {
-    windows::file(&arguments.text(names)?).map(Into::into)
+    const END: usize = 1024;
+    let text = arguments.text(names)?;
+    let path = windows::file(&text)?;
+    if path.len() <= 2 * END {
+        return Some(path.into());
+    }
+    let (start, end) = (path.floor_char_boundary(END), path.ceil_char_boundary(path.len() - END));
+    let middle = FixedState::default().hash_one(path[start..end].to_ascii_lowercase());
+    Some(format!("{}{middle:x}{}", &path[..start], &path[end..]))
 }
 
 fn open(path: String, arguments: &Arguments) -> Vec<Op> {

@@ -77,17 +77,21 @@ pub(super) fn interleave(calls: Vec<Step>, accesses: Vec<Step>, steps: &mut Vec<
         accesses.iter().zip(0..).filter_map(|(step, index)| Some((path(step)?, index))).collect();
     let mut accesses =
         accesses.into_iter().map(|step| Step { is_record: false, ..step }).enumerate().peekable();
-    for call in calls {
+    for mut call in calls {
         if matches!(call.ops.first(), Some(Op::Rename { .. } | Op::Delete { .. }))
             && let Some(&due) = path(&call).and_then(|path| last.get(&path))
         {
             steps.extend(std::iter::from_fn(|| Some(accesses.next_if(|(index, _)| *index <= due)?.1)));
         }
-        let opened = call.opens.as_deref().map(str::to_ascii_lowercase);
+        let opened = call.opens.take();
         steps.push(call);
-        steps.extend(std::iter::from_fn(|| {
-            Some(accesses.next_if(|(_, step)| opened.is_some() && path(step) == opened)?.1)
-        }));
+        let is_opened = |step: &Step| {
+            opened
+                .as_ref()
+                .zip(step.ops.first().and_then(Op::path))
+                .is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+        };
+        steps.extend(std::iter::from_fn(|| Some(accesses.next_if(|(_, step)| is_opened(step))?.1)));
     }
     steps.extend(accesses.map(|(_, step)| step));
 }
