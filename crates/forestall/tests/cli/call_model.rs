@@ -66,7 +66,7 @@ fn training_stops_once_the_held_out_loss_no_longer_falls() {
 fn the_shipped_model_holds_its_figures() {
     let Some(test) = data(XRAN_TEST) else { return };
     let whole = run(["eval", &test, "--format", "json"]).json().remove(0);
-    assert!(number(&whole, "auc") >= 0.974 && number(&whole, "recall_at_1pct_fpr") >= 0.70, "{whole}");
+    assert!(number(&whole, "auc") >= 0.975 && number(&whole, "recall_at_1pct_fpr") >= 0.70, "{whole}");
     assert!(number(&whole, "fp") <= 0.015 * (number(&whole, "fp") + number(&whole, "tn")));
     let early = run(["eval", &test, "--first", "125", "--format", "json"]).json().remove(0);
     assert!(number(&early, "recall_at_1pct_fpr") >= 0.60);
