@@ -55,7 +55,7 @@ impl DataArgs {
             default_label: self.default_label.clone(),
             bystanders: self.bystanders,
             first: self.first,
-            without_labels: false,
+            ..LoadOptions::default()
         }
     }
 }

@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use forestall_lab::Dataset;
 use forestall_lab::evaluation::{self, Report, Trial};
 use forestall_lab::split::{Fold, Split};
+use forestall_lab::{Dataset, LoadOptions};
 use serde_json::json;
 
 use crate::html;
@@ -156,7 +156,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn judge(args: &Args) -> anyhow::Result<Run> {
     args.check_trained()?;
     let model = args.model.load()?;
-    let judged = prepare(training::load(&args.data.paths, &args.data.options().serving(&model))?, args);
+    let options = LoadOptions { goes_on: true, ..args.data.options().serving(&model) };
+    let judged = prepare(training::load(&args.data.paths, &options)?, args);
     ensure!(
         args.model.model.is_some() || !judged.is_table(),
         "the shipped model reads call sequences, but this is a table; pass --arch to cross-validate, or --model"

@@ -198,6 +198,32 @@ fn a_killed_train_leaves_the_old_model_whole() {
 }
 
 #[test]
+fn a_cut_trace_has_ended_in_training_and_goes_on_for_a_trained_model() {
+    let bench = Bench::new();
+    let whole = sequences("benign", &[], 0..20) + &sequences("ransomware", &["send"], 20..40);
+    let shorten = |line: &str| {
+        let mut row: Value = serde_json::from_str(line).unwrap();
+        row["calls"].as_array_mut().unwrap().truncate(40);
+        format!("{row}\n")
+    };
+    bench.write("whole", &whole);
+    bench.write("short", &whole.lines().map(shorten).collect::<String>());
+    let threshold =
+        |data| bench.json(&format!("train {data} --arch logistic --out model"))[0]["threshold"].take();
+    assert_eq!(threshold("whole --first 40"), threshold("short"));
+
+    let scores = |line: &str| -> Vec<f32> {
+        bench.json(&format!("eval {line} --predictions rows"));
+        let rows = String::from_utf8(bench.read("rows")).unwrap();
+        rows.lines().skip(1).map(|row| row.split(',').nth(3).unwrap().parse().unwrap()).collect()
+    };
+    assert_eq!(scores("whole --first 40 --arch logistic"), scores("short --arch logistic"));
+    let scanned = bench.json("scan whole --first 40 --model model");
+    let scanned: Vec<f32> = scanned.iter().map(|finding| number(finding, "score") as f32).collect();
+    assert!(scores("whole --first 40 --model model") == scanned && scores("short --model model") != scanned);
+}
+
+#[test]
 fn every_file_after_test_is_tested_on() {
     let bench = Bench::new();
     (1..4).for_each(|seed| bench.write(&format!("{seed}.csv"), &table(40, &[3], seed)));

@@ -1,18 +1,14 @@
 //! Finds near-duplicates, so that a split can keep them on one side.
 //!
-//! Each sample becomes a set: of its call 3-grams, or of its columns with their values. MinHash proposes
-//! pairs in about linear time, and their true Jaccard similarity decides.
+//! Each sample becomes a set: of its call 3-grams, or of its columns with their values.
 
-use std::hash::BuildHasher;
-
-use foldhash::quality::FixedState;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use forestall_model::Checkpoints;
-use forestall_model::kernel::vectorised;
 use forestall_trace::{Observation, Sample};
 use rayon::prelude::*;
 
 use super::Origin;
+use super::likeness::{self, Set, hash};
 
 /// For sequences: the similarity, and the length of the n-grams. The second is for data with so few different
 /// calls that unrelated sequences share their 3-grams.
@@ -23,12 +19,6 @@ const SEQUENCE_LIKENESS: [(f64, usize); 2] = [(0.7, 3), (0.5, 8)];
 const ROW_LIKENESS: [(f64, usize); 4] = [(0.85, 10), (0.9, 30), (0.95, 100), (0.99, 1000)];
 /// A group with a larger share of the rows than this is checked for being such a chain.
 const CROWDED: f64 = 0.2;
-
-/// With 24 bands of 4 hashes, a pair at 0.7 is missed once in 700.
-const BAND: usize = 4;
-const HASHES: usize = 24 * BAND;
-/// How many of those that share a band each sample is compared with, which bounds the work.
-const NEIGHBOURS: usize = 48;
 
 pub(super) fn join(samples: &mut [Sample], origins: &[Origin]) {
     if samples.iter().all(|sample| sample.group.is_some()) {
@@ -66,7 +56,7 @@ pub(super) fn join(samples: &mut [Sample], origins: &[Origin]) {
 /// Joins by the loosest likeness that leaves no crowded group of samples that are mostly unlike each other.
 fn find_similar(samples: &[Sample]) -> Components {
     let is_table = matches!(samples[0].observation, Observation::Row(_));
-    let sets_at = |grain: usize| -> Vec<Vec<u32>> {
+    let sets_at = |grain: usize| -> Vec<Set> {
         let levels = levels(samples, grain);
         samples.par_iter().map(|sample| set_of(&sample.observation, &levels, grain)).collect()
     };
@@ -79,7 +69,7 @@ fn find_similar(samples: &[Sample]) -> Components {
         let is_loose = |members: &Vec<usize>| {
             let (first, second) = members.split_at(members.len() / 2);
             let unlike =
-                first.iter().zip(second).filter(|&(&a, &b)| jaccard(&sets[a], &sets[b]) < least * least);
+                first.iter().zip(second).filter(|&(&a, &b)| sets[a].jaccard(&sets[b]) < least * least);
             2 * unlike.count() > first.len()
         };
         if !crowded.iter().any(is_loose) {
@@ -89,46 +79,25 @@ fn find_similar(samples: &[Sample]) -> Components {
     similar
 }
 
-fn join_similar(samples: &[Sample], sets: &[Vec<u32>], least: f64) -> Components {
+fn join_similar(samples: &[Sample], sets: &[Set], least: f64) -> Components {
     let mut components = Components((0..samples.len()).collect());
     let may_join = |a: usize, b: usize| samples[a].group.is_none() || samples[b].group.is_none();
 
     let mut order: Vec<usize> = (0..sets.len()).collect();
-    order.sort_by_key(|&index| (&sets[index], samples[index].group.is_some()));
+    order.sort_by_key(|&index| (&sets[index].members, samples[index].group.is_some()));
     let mut distinct: Vec<usize> = Vec::new();
-    for equal in order.chunk_by(|&a, &b| sets[a] == sets[b]) {
+    for equal in order.chunk_by(|&a, &b| sets[a].members == sets[b].members) {
         equal
             .iter()
             .filter(|&&index| may_join(equal[0], index))
             .for_each(|&index| components.join(equal[0], index));
         distinct.push(equal[0]);
     }
-    let factors: [u32; HASHES] = std::array::from_fn(|index| hash(index) | 1);
-    let signatures: Vec<[u32; HASHES]> = sets.par_iter().map(|set| signature(set, &factors)).collect();
-    // Four standard deviations under what a pair at the limit would show.
-    let least_agreeing = ((least - 0.19) * HASHES as f64) as u32;
-    // A pair that just falls short meets again in most bands.
-    let mut compared = HashSet::default();
-    for band in (0..HASHES).step_by(BAND) {
-        let key = |index: usize| &signatures[index][band..band + BAND];
-        distinct.sort_by_cached_key(|&index| <[u32; BAND]>::try_from(key(index)).ok());
-        for bucket in distinct.chunk_by(|&a, &b| key(a) == key(b)) {
-            for (at, &a) in bucket.iter().enumerate() {
-                for &b in &bucket[at.saturating_sub(NEIGHBOURS)..at] {
-                    let agreeing =
-                        || signatures[a].iter().zip(&signatures[b]).map(|(a, b)| u32::from(a == b));
-                    if components.root(a) != components.root(b)
-                        && agreeing().sum::<u32>() >= least_agreeing
-                        && may_join(a, b)
-                        && compared.insert([a.min(b) as u32, a.max(b) as u32])
-                        && jaccard(&sets[a], &sets[b]) >= least
-                    {
-                        components.join(a, b);
-                    }
-                }
-            }
+    likeness::each_candidate(sets, distinct, least, |a, b| {
+        if components.root(a) != components.root(b) && may_join(a, b) && sets[a].jaccard(&sets[b]) >= least {
+            components.join(a, b);
         }
-    }
+    });
     components
 }
 
@@ -152,8 +121,8 @@ fn levels(samples: &[Sample], quantiles: usize) -> Vec<Vec<f32>> {
     columns
 }
 
-fn set_of(observation: &Observation, levels: &[Vec<f32>], gram: usize) -> Vec<u32> {
-    let mut set: Vec<u32> = match observation {
+fn set_of(observation: &Observation, levels: &[Vec<f32>], gram: usize) -> Set {
+    Set::new(match observation {
         Observation::Sequence(sequence) => {
             let calls: Vec<u32> = sequence.calls.iter().take(Checkpoints::MAX_WINDOW).map(hash).collect();
             calls.windows(calls.len().clamp(1, gram)).map(hash).collect()
@@ -163,39 +132,7 @@ fn set_of(observation: &Observation, levels: &[Vec<f32>], gram: usize) -> Vec<u3
                 |column: u32, value: f32| levels[column as usize].partition_point(|&edge| edge <= value);
             row.cells.iter().map(|&(column, value)| hash((column, level(column, value)))).collect()
         }
-    };
-    set.sort_unstable();
-    set.dedup();
-    set
-}
-
-fn hash(value: impl std::hash::Hash) -> u32 {
-    FixedState::with_seed(0).hash_one(value) as u32
-}
-
-fn signature(set: &[u32], factors: &[u32; HASHES]) -> [u32; HASHES] {
-    let mut least = [u32::MAX; HASHES];
-    vectorised(
-        #[inline(always)]
-        || {
-            for member in set {
-                for at in 0..HASHES {
-                    least[at] = member.wrapping_mul(factors[at]).min(least[at]);
-                }
-            }
-        },
-    );
-    least
-}
-
-fn jaccard(a: &[u32], b: &[u32]) -> f64 {
-    let (mut left, mut right, mut shared) = (0, 0, 0);
-    while let (Some(x), Some(y)) = (a.get(left), b.get(right)) {
-        shared += usize::from(x == y);
-        left += usize::from(x <= y);
-        right += usize::from(y <= x);
-    }
-    shared as f64 / (a.len() + b.len() - shared) as f64
+    })
 }
 
 /// A union-find forest, in which each set's root is its earliest member.

@@ -3,6 +3,7 @@
 mod duplicates;
 mod inputs;
 mod labelling;
+mod likeness;
 mod processes;
 
 use std::path::PathBuf;
@@ -31,6 +32,8 @@ pub struct LoadOptions {
     pub bystanders: bool,
     /// Reads only so many calls of each sequence.
     pub first: Option<usize>,
+    /// Whether a sequence that was cut is a process that goes on, as in `scan`, or one that has ended.
+    pub goes_on: bool,
     /// Keeps every sample and drops its label, for forecasters, which need none.
     pub without_labels: bool,
 }
@@ -127,7 +130,7 @@ impl Dataset {
         if (1..dataset.samples.len()).contains(&undated) {
             dataset.notes.push(format!("{undated} rows have no readable `first_seen`, such as 2024-03-25"));
         }
-        options.first.inspect(|&calls| dataset.truncate(calls));
+        options.first.inspect(|&calls| dataset.truncate(calls, options.goes_on));
         Ok(dataset)
     }
 
@@ -197,10 +200,11 @@ impl Dataset {
         Ok(labelling::Hints { column, plain_labels, possible_columns: None })
     }
 
-    fn truncate(&mut self, calls: usize) {
+    fn truncate(&mut self, calls: usize, goes_on: bool) {
         for sample in &mut self.samples {
             if let Observation::Sequence(sequence) = &mut sample.observation {
                 sequence.cut(calls);
+                sequence.goes_on &= goes_on;
             }
         }
     }

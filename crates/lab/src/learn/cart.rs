@@ -11,6 +11,9 @@ use super::quantised::{Bins, Column, MAX_BINS};
 /// Weights are whole numbers of this fraction, so that sums are exact and quick.
 const WEIGHT_STEPS: f32 = 32.0;
 
+/// Looking a row up in a sparse column costs as much as walking past this many cells.
+const LOOK_UP: usize = 16;
+
 /// One tree on all rows and features.
 pub(crate) fn tree(data: &Rows, depth: usize) -> Trees {
     let columns = Column::of_each(data);
@@ -154,7 +157,7 @@ impl<'a> Grower<'a> {
                 }
             }
             Bins::Sparse(cells) => {
-                for &(row, bin) in cells.iter().filter(|cell| self.node_of_row[cell.0 as usize] == node) {
+                let mut add = |&(row, bin): &(u32, u8)| {
                     if occupied == 0 {
                         self.histogram[column.zero * classes..][..classes].copy_from_slice(totals);
                     }
@@ -162,6 +165,13 @@ impl<'a> Grower<'a> {
                     self.histogram[usize::from(bin) * classes + class] += weight;
                     self.histogram[column.zero * classes + class] -= weight;
                     occupied |= 1 << bin | 1 << column.zero;
+                };
+                // Walking the whole column for each of a deep tree's small nodes would take quadratic time.
+                if members.iter().map(Vec::len).sum::<usize>() * LOOK_UP < cells.len() {
+                    let find = |&(row, _): &(u32, u32)| cells.binary_search_by_key(&row, |cell| cell.0).ok();
+                    members.iter().flatten().filter_map(find).for_each(|at| add(&cells[at]));
+                } else {
+                    cells.iter().filter(|cell| self.node_of_row[cell.0 as usize] == node).for_each(add);
                 }
             }
         }

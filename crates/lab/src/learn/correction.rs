@@ -32,27 +32,30 @@ pub(crate) fn fit(
     let floor = (LEAST_SQUARE * squares.iter().sum::<f64>() / data.width as f64).max(1e-9);
     // In these units the penalty is the plain sum of squares, which suits the optimiser.
     let units: Vec<f64> = squares.iter().map(|square| (square + floor).sqrt().recip()).collect();
-    let scaled = |row| {
-        reading.apply(row).map(|(at, value)| (at as usize, f64::from(value) * units[at as usize])).collect()
-    };
-    let rows: Vec<Vec<(usize, f64)>> = data.rows.iter().map(|row| scaled(row)).collect();
-    let means = protected
-        .iter()
-        .map(|class| class.means.iter().zip(&units).map(|(mean, unit)| mean * unit).enumerate().collect());
-    let means: Vec<Vec<(usize, f64)>> = means.collect();
-
     // The last feature is the bias.
+    let scaled = |cells: &mut dyn Iterator<Item = (u32, f64)>| -> Vec<(u32, f32)> {
+        let cells = cells.map(|(at, value)| (at, (value * units[at as usize]) as f32));
+        cells.chain([(data.width as u32, 1.0)]).collect()
+    };
+    let read = |row: &Vec<_>| scaled(&mut reading.apply(row).map(|(at, value)| (at, value.into())));
+    let rows: Vec<_> = data.rows.iter().map(read).collect();
+    let means: Vec<_> =
+        protected.iter().map(|class| scaled(&mut (0..).zip(class.means.iter().copied()))).collect();
     let mut point = vec![0.0; (data.width + 1) * logits];
-    let cells = |row: &[(usize, f64)]| row.iter().copied().chain([(data.width, 1.0)]).collect::<Vec<_>>();
-    let (rows, means): (Vec<_>, Vec<_>) =
-        (rows.iter().map(|r| cells(r)).collect(), means.iter().map(|m| cells(m)).collect());
     lbfgs::minimise(&mut point, |point, gradient| {
-        let shift = |row: &[(usize, f64)], logit: usize| {
-            row.iter().map(|(at, value)| point[at * logits + logit] * value).sum::<f64>()
+        let shift = |row: &[(u32, f32)], logit: usize| {
+            // Four sums, so that each addition need not wait for the last.
+            let term = |&(at, value): &(u32, f32)| point[at as usize * logits + logit] * f64::from(value);
+            let (fours, rest) = row.as_chunks::<4>();
+            let sums = fours
+                .iter()
+                .fold([0.0; 4], |sums, four| std::array::from_fn(|at| sums[at] + term(&four[at])));
+            sums.into_iter().chain(rest.iter().map(term)).sum::<f64>()
         };
         gradient.iter_mut().zip(point).for_each(|(slope, weight)| *slope = stiffness * weight);
-        let mut add = |row: &[(usize, f64)], logit: usize, slope: f64| {
-            row.iter().for_each(|(at, value)| gradient[at * logits + logit] += slope * value);
+        let mut add = |row: &[(u32, f32)], logit: usize, slope: f64| {
+            row.iter()
+                .for_each(|&(at, value)| gradient[at as usize * logits + logit] += slope * f64::from(value));
         };
         let mut loss = stiffness / 2.0 * point.iter().map(|weight| weight * weight).sum::<f64>();
         for (mean, logit) in means.iter().flat_map(|mean| (0..logits).map(move |logit| (mean, logit))) {

@@ -2,6 +2,7 @@
 
 pub(crate) mod backprop;
 pub(crate) mod belief;
+mod blocks;
 pub(crate) mod boosted;
 pub(crate) mod cart;
 pub(crate) mod correction;

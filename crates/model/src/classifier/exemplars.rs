@@ -1,5 +1,6 @@
 //! Stored rows, laid out so that a new row can be compared with all of them at once.
 
+use crate::kernel::vectorised;
 use crate::{Arrays, Error};
 
 /// Below this share of rows, walking a feature's cells beats a vector pass over all rows.
@@ -79,27 +80,33 @@ impl Exemplars {
     /// The dot product with each row.
     pub fn dots(&self, row: &[(u32, f32)]) -> Vec<f32> {
         let (mut dots, mut shared) = (vec![0.0; self.count()], vec![0_u8; self.count()]);
-        for cells in row.chunks(u8::MAX.into()) {
-            for &(feature, value) in cells {
-                match &self.columns[feature as usize] {
-                    Column::Flags(flags) if value == 1.0 => {
-                        shared.iter_mut().zip(flags).for_each(|(n, flag)| *n += flag)
+        vectorised(
+            #[inline(always)]
+            || {
+                for cells in row.chunks(u8::MAX.into()) {
+                    for &(feature, value) in cells {
+                        match &self.columns[feature as usize] {
+                            Column::Flags(flags) if value == 1.0 => {
+                                shared.iter_mut().zip(flags).for_each(|(n, flag)| *n += flag)
+                            }
+                            Column::Flags(flags) => dots
+                                .iter_mut()
+                                .zip(flags)
+                                .for_each(|(dot, &flag)| *dot += value * f32::from(flag)),
+                            Column::Dense(all) => {
+                                dots.iter_mut().zip(all).for_each(|(dot, other)| *dot += value * other)
+                            }
+                            Column::Sparse(cells) => {
+                                cells.iter().for_each(|&(row, other)| dots[row as usize] += value * other)
+                            }
+                        }
                     }
-                    Column::Flags(flags) => {
-                        dots.iter_mut().zip(flags).for_each(|(dot, &flag)| *dot += value * f32::from(flag))
-                    }
-                    Column::Dense(all) => {
-                        dots.iter_mut().zip(all).for_each(|(dot, other)| *dot += value * other)
-                    }
-                    Column::Sparse(cells) => {
-                        cells.iter().for_each(|&(row, other)| dots[row as usize] += value * other)
-                    }
+                    dots.iter_mut()
+                        .zip(&mut shared)
+                        .for_each(|(dot, count)| *dot += f32::from(std::mem::take(count)));
                 }
-            }
-            dots.iter_mut()
-                .zip(&mut shared)
-                .for_each(|(dot, count)| *dot += f32::from(std::mem::take(count)));
-        }
+            },
+        );
         dots
     }
 

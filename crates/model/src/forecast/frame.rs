@@ -131,8 +131,18 @@ impl Frame {
 
     /// Scores each target by how near the path comes to it.
     pub fn decode(&self, path: Vec<f32>) -> Prediction {
-        let points = || path.chunks_exact(self.embedding.dimensions());
-        let score = |vector| points().map(|point| nearness(vector, point)).fold(f32::MIN, f32::max);
+        let dimensions = self.embedding.dimensions();
+        // Dimension by dimension, all steps are compared with a vector at once.
+        let across = |dimension| path.iter().skip(dimension).step_by(dimensions).copied().collect();
+        let across: Vec<Vec<f32>> = (0..dimensions).map(across).collect();
+        let mut squares = vec![0.0; path.len() / dimensions];
+        let score = |vector: &[f32]| {
+            squares.fill(0.0);
+            for (value, steps) in vector.iter().zip(&across) {
+                squares.iter_mut().zip(steps).for_each(|(sum, step)| *sum += (value - step) * (value - step));
+            }
+            -squares.iter().copied().fold(f32::MAX, f32::min) / dimensions as f32
+        };
         let mut scores: Vec<f32> = self.embedding.rows().map(score).collect();
         scores.resize(self.targets(), scores.iter().copied().fold(0.0, f32::min));
         for (token, call) in self.calls.iter().enumerate() {
