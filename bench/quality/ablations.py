@@ -3,8 +3,7 @@
 Each variant changes one thing, which a grid in `forestall eval` cannot express. Six folds are the fewest in
 which a two-sided test can fall below 0.05. Windows and epochs are cut down so that it takes minutes.
 
-    pip install scipy
-    python bench/ablations.py traces detector flows
+    python -m bench.quality.ablations traces detector flows
 """
 
 import argparse

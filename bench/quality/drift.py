@@ -1,7 +1,6 @@
 """IMIS against a fixed selection on MLRan in date order: each year is judged by models of the years before."""
 
 import json
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,15 +8,14 @@ from typing import Any
 import pandas as pd
 from scipy.stats import wilcoxon
 
-from bench.measure import binary, data
+from bench.measure import data, forestall
 
 YEARS = range(2016, 2025)
 FEATURES = "25"
 
 
-def forestall(*arguments: str | Path) -> list[Any]:
-    done = subprocess.run([binary(), *arguments, "--format", "json"], capture_output=True, check=True)
-    return [json.loads(line) for line in done.stdout.splitlines()]
+def results(*arguments: str | Path) -> list[Any]:
+    return [json.loads(line) for line in forestall([*arguments, "--format", "json"]).output.splitlines()]
 
 
 def main(folder: Path) -> None:
@@ -27,9 +25,9 @@ def main(folder: Path) -> None:
     logistic = ["--arch", "logistic", "--features", FEATURES]
 
     table[year_of < YEARS[0]].to_csv(past, index=False)
-    fixed = [row["feature"] for row in forestall("select", past, "--method", "imis", "--features", FEATURES)]
+    fixed = [row["feature"] for row in results("select", past, "--method", "imis", "--features", FEATURES)]
     for name in ["never updated", "train --from"]:
-        forestall("train", past, *logistic, "--select", "imis", "--out", folder / name)
+        results("train", past, *logistic, "--select", "imis", "--out", folder / name)
 
     names = ["never updated", "fixed selection", "info-gain", "imis", "train --from"]
     reports: dict[str, list[Any]] = {name: [] for name in names}
@@ -37,12 +35,12 @@ def main(folder: Path) -> None:
         table[year_of < year].to_csv(past, index=False)
         table[year_of < year][["label", *fixed]].to_csv(narrowed, index=False)
         table[year_of == year].to_csv(present, index=False)
-        forestall("train", narrowed, *logistic, "--out", folder / "fixed selection")
+        results("train", narrowed, *logistic, "--out", folder / "fixed selection")
         for method in ["info-gain", "imis"]:
-            forestall("train", past, *logistic, "--select", method, "--out", folder / method)
+            results("train", past, *logistic, "--select", method, "--out", folder / method)
         for name in names:
-            reports[name] += forestall("eval", present, "--model", folder / name)
-        forestall("train", present, "--from", folder / "train --from", "--out", folder / "train --from")
+            reports[name] += results("eval", present, "--model", folder / name)
+        results("train", present, "--from", folder / "train --from", "--out", folder / "train --from")
 
     for name, years in reports.items():
         tp, fp, tn, fn = (sum(year[count] for year in years) for count in ["tp", "fp", "tn", "fn"])

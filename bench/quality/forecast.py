@@ -3,8 +3,7 @@
 1. Do its probabilities come true, wherever in a trace it is asked, and in another lab?
 2. Does classifying its forecast raise the detector's recall? Both are cross-validated over the same folds.
 
-    pip install numpy scikit-learn
-    python bench/forecast_quality.py [PREDICTIONS]
+    python -m bench.quality.forecast [PREDICTIONS]
 
 PREDICTIONS is the file from cross-validating the default detector on its training data, if one is at hand.
 """
@@ -12,7 +11,6 @@ PREDICTIONS is the file from cross-validating the default detector on its traini
 import csv
 import gzip
 import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -24,7 +22,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from bench.measure import binary, data, forestall
+from bench.measure import data, forestall
 
 HORIZON, FOLLOWING, EARLY = 375, 125, 125
 BANDS = (0.0, 0.05, 0.2, 0.4, 0.6, 1.0)
@@ -107,8 +105,7 @@ def main() -> None:
         if not sys.argv[1:]:
             validate = ["--bystanders", "--arch=default", "--set=threshold_folds=0", f"--predictions={predictions}"]
             paths = data("sequences/xran-train.jsonl.gz"), data("reports/cape")
-            # It notes which reports it skips, and the timing helper takes any message for a failure.
-            subprocess.run([binary(), "eval", *paths, *validate], stdout=subprocess.DEVNULL, check=True)
+            forestall(["eval", *paths, *validate])
         with_the_detector(predictions, Path(name))
 
 

@@ -1,6 +1,6 @@
 """The default detector beside n-gram baselines from scikit-learn and LightGBM, over the same folds.
 
-    python bench/ngram_baselines.py PREDICTIONS
+    python -m bench.quality.ngram_baselines PREDICTIONS
 
 PREDICTIONS is what `forestall eval --arch default --predictions` wrote for data that includes `xran-train`.
 """

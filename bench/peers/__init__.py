@@ -1,0 +1,1 @@
+"""Our networks and pipelines as users of other libraries would write them."""
