@@ -103,12 +103,7 @@ pub fn run(settings: Settings, show: impl FnMut(Report) + Send + 'static) -> Res
     };
     let shared = Shared::new(parts, &state, action, policy, share.clamp(1, 16_384))?;
 
-    let decider = shared.clone();
-    let gate = Gate::start(
-        opens.clone(),
-        (share / 5).clamp(2, 256),
-        Box::new(move |thread, file| decider.decide(thread, file)),
-    )?;
+    let gate = Gate::start(opens.clone(), (share / 5).clamp(2, 256), shared.clone())?;
     let (asked, writer, store) = (shared.clone(), clerk.clone(), vault.clone());
     control::serve(&state, move |request, asker, still_here| {
         asked.lock().answer(request, asker);

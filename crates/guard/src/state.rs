@@ -8,7 +8,7 @@
 //! ```
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -59,7 +59,7 @@ impl State {
         lock.try_lock().map_err(|_| Error::AlreadyRunning(path.into()))?;
         let key = state.run().join("key");
         if !key.exists() {
-            replace(&key, format!("{:08x}", rand::random::<u32>()).as_bytes()).map_err(state.about(&key))?;
+            replace(&key, |file| write!(file, "{:08x}", rand::random::<u32>())).map_err(state.about(&key))?;
         }
         Ok((state.with_key()?, lock))
     }
@@ -126,10 +126,15 @@ pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Writes a small file so that a crash leaves either all of it or the one before.
-pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(content)?;
+/// Writes a file so that a crash leaves either all of it or the one before.
+pub(crate) fn replace(
+    path: &Path,
+    write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+) -> io::Result<()> {
+    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    let mut writer = BufWriter::with_capacity(1 << 16, file.as_file());
+    write(&mut writer).and_then(|()| writer.flush())?;
+    drop(writer);
     file.as_file().sync_data()?;
     file.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -61,6 +61,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         if format == FindingFormat::Text { print_status(&status) } else { output::json_line(&status) }?;
         return Ok(ExitCode::SUCCESS);
     }
+    // It runs for months, so what its tables outgrow goes back to the system at once.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     let config = args.config.load()?;
     let hint = if args.state == *DEFAULT_STATE {
         String::new()

@@ -161,7 +161,7 @@ def hide_all(paths):
     # The pause stands for a race that is easily won.
     os.kill(int(os.environ["GUARD"]), signal.SIGSTOP)
     time.sleep(0.05)
-    os.mkdir("documents/new")
+    Path("documents/new").mkdir()
     for folder in {path.parent for path in paths}:
         folder.rename(f"documents/new/{folder.name}")
     os.kill(int(os.environ["GUARD"]), signal.SIGCONT)

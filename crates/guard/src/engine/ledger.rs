@@ -1,6 +1,6 @@
 //! The recent changes to files that were there before, each with its copy, until they prove harmless.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,6 +22,9 @@ const PROBATION: Duration = Duration::from_secs(15);
 const MARGIN: Duration = Duration::from_secs(2);
 
 const CAPACITY: usize = 30_000;
+
+/// Of those, the changes that left a file readable. Honest work makes them by the thousand.
+const MAX_READABLE: usize = 5_000;
 
 pub(super) enum Deed {
     /// Written in place, or renamed over.
@@ -76,7 +79,9 @@ pub(super) struct Entry {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    entries: BTreeMap<u64, Entry>,
+    /// Boxed, since a tree that only grows at its end leaves half of each node empty.
+    entries: BTreeMap<u64, Box<Entry>>,
+    readable: VecDeque<u64>,
     /// Counts additions and corrections, and numbers the entries.
     pub revision: u64,
 }
@@ -132,14 +137,32 @@ impl Ledger {
             let mut ranked: Vec<_> = self
                 .entries
                 .iter()
-                .map(|(&number, entry)| (entry.copy.is_some() && entry.is_in_doubt(families), number))
+                .map(|(&number, entry)| {
+                    (u8::from(entry.is_in_doubt(families)) + u8::from(entry.copy.is_some()), number)
+                })
                 .collect();
             ranked.sort_unstable();
             ranked[..CAPACITY / 4].iter().for_each(|(_, number)| drop(self.entries.remove(number)));
         }
         self.revision += 1;
-        self.entries.insert(self.revision, entry);
+        self.entries.insert(self.revision, entry.into());
+        self.make_room_for(self.revision);
         self.revision
+    }
+
+    /// If this change left its file readable, forgets the oldest such change beyond the limit.
+    fn make_room_for(&mut self, number: u64) {
+        let is_harmless = |entry: &Entry| {
+            matches!(entry.deed, Deed::Overwritten(Outcome::Readable | Outcome::Unchanged))
+                && !entry.process.is_culprit()
+        };
+        self.readable.extend(self.entries.get(&number).filter(|entry| is_harmless(entry)).map(|_| number));
+        if self.readable.len() > MAX_READABLE
+            && let Some(oldest) = self.readable.pop_front()
+            && self.entries.get(&oldest).is_some_and(|entry| is_harmless(entry))
+        {
+            self.entries.remove(&oldest);
+        }
     }
 
     /// Notes what came of a write.
@@ -151,6 +174,7 @@ impl Ledger {
                 .copy
                 .iter()
                 .for_each(|copy| copy.set_harmless(!matches!(outcome, Outcome::Opaque | Outcome::Harmed)));
+            self.make_room_for(number);
         }
     }
 
@@ -181,7 +205,7 @@ impl Ledger {
         };
         let belongs =
             |entry: &Entry| is_offender(&entry.process) && (entry.is_in_doubt(families) || is_during(entry));
-        self.entries.extract_if(.., |_, entry| belongs(entry)).map(|(_, entry)| entry).collect()
+        self.entries.extract_if(.., |_, entry| belongs(entry)).map(|(_, entry)| *entry).collect()
     }
 }
 
@@ -208,5 +232,25 @@ impl Engine {
             is_needed
         });
         self.ledger.entries = entries;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sensor::processes::Processes;
+
+    #[test]
+    fn no_flood_of_other_changes_outgrows_the_ledger_or_pushes_harm_out() {
+        let (mut ledger, families) = (Ledger::default(), Families::new(Arc::default()));
+        let process = Processes::new(false).presume(2, None);
+        let file = FileId::from_hex(&"00".repeat(16)).unwrap();
+        let add =
+            |ledger: &mut Ledger, deed| ledger.add(Entry::new(&process, &file, "a".into(), deed), &families);
+        let harm = add(&mut ledger, Deed::Overwritten(Outcome::Harmed));
+        (0..CAPACITY).for_each(|_| _ = add(&mut ledger, Deed::Overwritten(Outcome::Readable)));
+        assert_eq!(ledger.entries.len(), MAX_READABLE + 1);
+        (0..CAPACITY * 2).for_each(|_| _ = add(&mut ledger, Deed::Deleted { suspect: false }));
+        assert!(ledger.entries.len() <= CAPACITY && ledger.entries.contains_key(&harm));
     }
 }

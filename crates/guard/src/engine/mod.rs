@@ -55,6 +55,7 @@ pub(crate) struct Parts {
 pub(crate) struct Shared {
     engine: Mutex<Engine>,
     turn_ended: Arc<Condvar>,
+    notices: Arc<Group>,
     /// What the kernel calls this program.
     name: Option<String>,
 }
@@ -124,7 +125,8 @@ impl Shared {
             engine.parts.reporter.warn(warning.into());
         }
         let name = Stat::of(std::process::id()).map(|stat| stat.name);
-        Ok(Arc::new(Shared { engine: engine.into(), turn_ended, name }))
+        let notices = engine.parts.notices.clone();
+        Ok(Arc::new(Shared { engine: engine.into(), turn_ended, notices, name }))
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Engine> {

@@ -9,6 +9,7 @@ use forestall_trace::Op;
 
 use super::{Engine, Shared, text};
 use crate::sensor::folders::unnamed;
+use crate::sensor::gate::Keeper;
 use crate::sensor::processes::Process;
 use crate::sensor::procfs::{self, Intent, Stat};
 use crate::sys::handle::FileId;
@@ -33,12 +34,21 @@ pub(super) struct Open<'a> {
     pub was_emptied: bool,
 }
 
-impl Shared {
-    /// Decides whether `thread` may open `file`, and returns when its original is safe.
-    pub fn decide(&self, thread: u32, file: &File) -> bool {
+impl Keeper for Shared {
+    fn decide(&self, thread: u32, file: &File) -> bool {
         self.try_to_decide(thread, file).unwrap_or(true)
     }
 
+    fn prepare(&self) {
+        if self.notices.queued() > 0
+            && let Ok(mut engine) = self.engine.try_lock()
+        {
+            engine.catch_up();
+        }
+    }
+}
+
+impl Shared {
     fn try_to_decide(&self, thread: u32, file: &File) -> Option<bool> {
         let stat = Stat::of(procfs::process_of(thread));
         // Two guards over one folder would each wait for the other's look at a file.

@@ -97,6 +97,6 @@ impl Incident {
     pub(crate) fn save(&self, state: &State) -> io::Result<()> {
         let folder = state.incidents_folder().join(&self.id);
         private_folder(&folder)?;
-        replace(&folder.join(FILE_NAME), &serde_json::to_vec(self)?)
+        replace(&folder.join(FILE_NAME), |file| Ok(serde_json::to_writer(file, self)?))
     }
 }

@@ -39,11 +39,8 @@ impl Arrivals {
         Ok(Arrivals { opens, epoll, timer, is_muted: false.into() })
     }
 
-    /// Returns when an open has arrived.
-    pub fn wait(&self, spin_first: bool) {
-        if spin_first && self.spin() {
-            return;
-        }
+    /// Sleeps until an open arrives.
+    pub fn wait(&self) {
         let mut event = [EpollEvent::empty()];
         loop {
             match self.epoll.wait(&mut event, None::<u16>) {
@@ -54,7 +51,7 @@ impl Arrivals {
     }
 
     /// Spins until an open arrives. False if none does soon.
-    fn spin(&self) -> bool {
+    pub fn spin(&self, meanwhile: impl Fn()) -> bool {
         let mut is_muted = self.is_muted.lock().expect("nothing panics here");
         if !*is_muted && self.timer.set(Expiration::OneShot(MUTE.into()), TimerSetTimeFlags::empty()).is_ok()
         {
@@ -67,7 +64,7 @@ impl Arrivals {
                 self.pass_on();
                 return false;
             }
-            (0..16).for_each(|_| std::hint::spin_loop());
+            meanwhile();
         }
         true
     }

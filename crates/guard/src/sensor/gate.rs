@@ -18,8 +18,14 @@ const SPARE_THREADS: usize = 4;
 /// many. Spinning fails when the opener needs the same core, and then costs little.
 const STREAK: usize = 32;
 
-/// Decides whether a thread may open a file.
-type Decide = dyn Fn(u32, &File) -> bool + Send + Sync;
+/// Whoever answers the opens.
+pub(crate) trait Keeper: Send + Sync {
+    /// Decides whether `thread` may open `file`, and returns when its original is safe.
+    fn decide(&self, thread: u32, file: &File) -> bool;
+
+    /// Does work that the next open would otherwise wait for.
+    fn prepare(&self);
+}
 
 /// The threads that answer opens.
 pub(crate) struct Gate {
@@ -27,7 +33,7 @@ pub(crate) struct Gate {
     arrivals: Arrivals,
     /// With one core, a thread that spins would only keep the opener from running.
     may_spin: bool,
-    decide: Box<Decide>,
+    keeper: Arc<dyn Keeper>,
     idle: AtomicUsize,
     threads: AtomicUsize,
     max_threads: usize,
@@ -35,11 +41,11 @@ pub(crate) struct Gate {
 }
 
 impl Gate {
-    pub fn start(opens: Arc<Group>, max_threads: usize, decide: Box<Decide>) -> io::Result<Arc<Gate>> {
+    pub fn start(opens: Arc<Group>, max_threads: usize, keeper: Arc<dyn Keeper>) -> io::Result<Arc<Gate>> {
         let arrivals = Arrivals::new(opens.clone())?;
         let may_spin = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
         let (idle, threads, taken) = Default::default();
-        let gate = Arc::new(Gate { opens, arrivals, may_spin, decide, idle, threads, max_threads, taken });
+        let gate = Arc::new(Gate { opens, arrivals, may_spin, keeper, idle, threads, max_threads, taken });
         gate.add_thread()?;
         Ok(gate)
     }
@@ -69,7 +75,9 @@ impl Gate {
         let (own_pid, mut streak) = (std::process::id(), 0);
         loop {
             let (begun, spins) = (Instant::now(), self.may_spin && streak >= STREAK);
-            self.arrivals.wait(spins);
+            if !(spins && self.arrivals.spin(|| self.keeper.prepare())) {
+                self.arrivals.wait();
+            }
             streak = if begun.elapsed() < SPIN {
                 (streak + 1).min(4 * STREAK)
             } else {
@@ -85,7 +93,7 @@ impl Gate {
             }
             if let Ok((thread, file)) = self.opens.next_open() {
                 self.taken.fetch_add(1, SeqCst);
-                let allow = has_thread(own_pid, thread) || (self.decide)(thread, &file);
+                let allow = has_thread(own_pid, thread) || self.keeper.decide(thread, &file);
                 self.opens.answer(file.as_raw_fd(), allow);
             }
             if self.idle.fetch_add(1, SeqCst) >= SPARE_THREADS {

@@ -1,8 +1,10 @@
 //! What the engine holds in place of a copy.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
 use super::shelf::{Shelf, Slot, Stage, Worth};
@@ -10,6 +12,14 @@ use super::{NotKept, Vault, label};
 
 /// The longest that an open waits for its copy, even one that is getting on.
 const DEADLINE: Duration = Duration::from_secs(10);
+
+/// A thread that makes the copies that it is sent.
+type Copier = Sender<(Arc<Vault>, u64)>;
+
+thread_local! {
+    /// Each waiting thread has its own, and leaves it behind if it gets stuck on the disk.
+    static COPIER: Cell<Option<Copier>> = const { Cell::new(None) };
+}
 
 /// Stands for a copy, finished or not. A harmless copy is dropped with its receipt.
 pub(crate) struct Receipt {
@@ -20,27 +30,29 @@ pub(crate) struct Receipt {
 impl Receipt {
     /// Returns when the copy is made, or is given up.
     pub fn wait(&self) {
-        let (vault, id, begun) = (self.vault.clone(), self.id, Instant::now());
+        let (vault, id, begun) = (&self.vault, self.id, Instant::now());
         let is_pending = |shelf: &Shelf| {
             shelf.slots.get(&id).is_some_and(|slot| matches!(slot.stage, Stage::Waiting(_) | Stage::Copying))
         };
-        if !is_pending(&self.vault.shelf()) {
+        if !is_pending(&vault.shelf()) {
             return;
         }
-        if std::thread::Builder::new().name("copy".into()).spawn(move || vault.make(id)).is_err() {
-            self.vault.make(id);
+        let copier = COPIER.take().or_else(start_copier);
+        if copier.as_ref().is_none_or(|copier| copier.send((vault.clone(), id)).is_err()) {
+            vault.make(id);
         }
-        let mut shelf = self.vault.shelf();
+        let mut shelf = vault.shelf();
         while is_pending(&shelf) {
             if shelf.is_stalled() || begun.elapsed() > DEADLINE {
                 shelf.advance(id, Stage::Failed(NotKept::Stalled));
                 return;
             }
-            let Ok(woken) = self.vault.finished.wait_timeout(shelf, Duration::from_millis(100)) else {
+            let Ok(woken) = vault.finished.wait_timeout(shelf, Duration::from_millis(100)) else {
                 return;
             };
             shelf = woken.0;
         }
+        COPIER.set(copier);
     }
 
     /// Says whether the change that the copy was made for did no harm.
@@ -70,4 +82,10 @@ impl Drop for Receipt {
             shelf.discard(self.id);
         }
     }
+}
+
+fn start_copier() -> Option<Copier> {
+    let (copier, orders): (Copier, _) = mpsc::channel();
+    let work = move || orders.iter().for_each(|(vault, id)| _ = vault.make(id));
+    std::thread::Builder::new().name("copy".into()).spawn(work).ok().map(|_| copier)
 }
