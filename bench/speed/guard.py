@@ -1,41 +1,45 @@
-#!/usr/bin/env python3
-"""Measures what the guard costs, against the same work unguarded.
+"""What the guard costs against the same work unguarded, and how it scales. It takes root.
 
-Run as root: bench/guard.py [--runs N] [JOB...]. It works in mount and PID namespaces of its own, on an ext4
-image that it makes, and prints the rows of the table in docs/guard.md. The files are made up.
+A child process works in mount and PID namespaces of its own, on an ext4 image that it makes, with made-up text
+files of 4 KB in folders of 10. Memory is the guard's peak, plus what its second process does not share with it.
+An open's cost is a hand-over between two cores, so these figures need both to be idle.
+`python -m bench.speed.guard NAME...` runs only some of the jobs.
 """
 
-import argparse
 import json
 import os
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
-from bench.measure import ROOT, binary
+from bench.measure import ROOT, Timing, best_of, binary, forestall
 
 FILES = 10_000
+ISOLATED = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
+SPOIL = "import glob, os\nfor f in glob.iglob('*/*'): open(f, 'r+b').write(os.urandom(4200))"
 
 
 @dataclass(frozen=True)
 class Job:
     """Shell commands, run in the guarded folder. Only `work` is timed."""
 
+    title: str
     work: str
-    setup: str = "true"
+    setup: str = "cp -r ../tree ."
     reset: str = "true"
-    opens: int = 0
+    runs: int = 2
 
 
 def sqlite(mode: str, transactions: int) -> Job:
     return Job(
+        f"SQLite, {transactions:,} transactions, journal mode {mode}",
         setup=f"{{ echo 'pragma journal_mode = {mode}; create table t(a);'; "
         f"yes 'insert into t values (randomblob(200));' | head -n {transactions}; }} >../load.sql",
         reset="rm -f load.db*",
@@ -45,145 +49,168 @@ def sqlite(mode: str, transactions: int) -> Job:
 
 JOBS = {
     "cargo": Job(
+        "`cargo build --release`",
         setup=f"cargo new -q --vcs none app; cd app; cp {ROOT}/Cargo.lock .; "
-        "cargo add -q --offline serde -F derive; cargo add -q --offline serde_json toml csv; "
+        "cargo add -q --offline serde -F derive; cargo add -q --offline serde_json; "
         "mkdir .cargo; cargo vendor -q --offline; "
         "echo 'source.crates-io.replace-with = \"v\"' >.cargo/config.toml; "
         "echo 'source.v.directory = \"vendor\"' >>.cargo/config.toml",
         reset="rm -rf app/target",
         work="cd app; cargo build -q --offline --release",
+        runs=1,
     ),
-    "grep": Job(setup="cp -r ../tree .", work="grep -r absent tree || true", opens=FILES),
-    "tar": Job(setup="tar cf ../tree.tar -C .. tree", reset="rm -rf tree", work="tar xf ../tree.tar", opens=FILES),
+    "grep": Job(f"`grep -r`, {FILES:,} files", work="! grep -r absent tree"),
+    "tar": Job(
+        f"`tar x`, {FILES:,} files",
+        setup="tar cf ../tree.tar -C .. tree",
+        reset="mv tree $(mktemp -dp ..) || true",
+        work="tar xf ../tree.tar",
+    ),
     "checkout": Job(
-        setup="cp -r ../tree .; git init -q -b one; git config gc.auto 0; git add .; git commit -qm one; git checkout -qb two; "
-        "find tree -type f | xargs sed -i 1d; git commit -qam two; git gc -q",
+        f"`git checkout`, {FILES:,} files",
+        setup="cp -r ../tree .; git init -q -b one; git config gc.auto 0; git add .; git commit -qm one; "
+        "git checkout -qb two; find tree -type f | xargs truncate -s -1; git commit -qam two; git gc -q",
         reset="git checkout -q one; sleep 1; git status -s",
         work="git checkout -q two",
-        opens=FILES,
     ),
-    "sed": Job(setup="cp -r ../tree .", work="find tree -type f | xargs sed -i s/a/a/", opens=2 * FILES),
-    "sqlite-wal": sqlite("wal", 5000),
-    "sqlite-journal": sqlite("delete", 1000),
-    "outside": Job(setup="cp -r ../tree .", work="for _ in {1..20}; do grep -r absent ../tree; done || true"),
+    "sed": Job(f"`sed -i`, {FILES:,} files, each copied", work="find tree -type f | xargs sed -i s/a/a/", runs=1),
+    "sqlite-wal": sqlite("wal", 2000),
+    "sqlite-journal": sqlite("delete", 500),
+    "outside": Job("`grep -r` outside the guarded folder", work="for _ in {1..5}; do ! grep -r absent ../tree; done"),
 }
 
 
 def shell(script: str, folder: Path) -> None:
-    subprocess.run(["bash", "-c", script], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["bash", "-c", script], cwd=folder, check=True, capture_output=True)
 
 
-def cpu_seconds(pid: int) -> float:
-    """The CPU time of all of a process's threads, from its CPU clock."""
-    return time.clock_gettime(~pid << 3 | 2)
+def timed(script: str, folder: Path) -> float:
+    return best_of(1, partial(shell, script, folder))
 
 
-def processes_of(guard: int) -> list[int]:
-    return [guard, *map(int, Path(f"/proc/{guard}/task/{guard}/children").read_text().split())]
+def make_tree(tree: Path, files: int) -> None:
+    text = "".join(f"{random.getrandbits(24):06x}{' ' if word % 10 else os.linesep}" for word in range(9000))
+    for number in range(files):
+        if number % 10 == 0:
+            (tree / f"{number // 10}").mkdir(parents=True)
+        (tree / f"{number // 10}/{number}.txt").write_text(f"{number}\n{text[number % 50_000 :]}"[:4200])
 
 
-def peak_megabytes(guard: int) -> float:
-    lines = (line for pid in processes_of(guard) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM:")) / 1024
+class Guard:
+    """A running guard."""
+
+    def __init__(self, folder: Path, action: str) -> None:
+        self.state = ["--state", tempfile.mkdtemp(dir=folder.parent), "--format", "json"]
+        begun = time.perf_counter()
+        command = [binary(), "guard", str(folder), "--action", action, *self.state]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        self.wait_for(b"guarding")
+        self.start_up = time.perf_counter() - begun
+        self.fuse = int(Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text())
+
+    def wait_for(self, word: bytes) -> None:
+        assert self.process.stderr and any(line.startswith(word) for line in self.process.stderr)
+
+    def cpu_seconds(self) -> float:
+        return sum(time.clock_gettime(~pid << 3 | 2) for pid in (self.process.pid, self.fuse))
+
+    def peak_mb(self) -> float:
+        fields = [(f"{self.process.pid}/status", "VmHWM:"), (f"{self.fuse}/smaps_rollup", "Private_Dirty:")]
+        return sum(int(Path("/proc", file).read_text().split(name)[1].split()[0]) for file, name in fields) * 1024 / 1e6
 
 
 @contextmanager
-def guarding(program: str, folder: Path) -> Iterator[int]:
-    state = ["--state", str(folder.parent / "state"), "--format", "json"]
-    with subprocess.Popen([program, "guard", folder, "--action", "alert", *state], stderr=subprocess.PIPE) as guard:
+def guarding(folder: Path, action: str = "freeze") -> Iterator[Guard]:
+    guard = Guard(folder, action)
+    with guard.process:
         try:
-            assert guard.stderr and any(b"guarding" in line for line in guard.stderr)
-            yield guard.pid
-            status = json.loads(subprocess.check_output([program, "guard", "--status", *state]))
+            yield guard
+            status = json.loads(forestall(["guard", "--status", *guard.state]).output)
             assert status["lost"] == status["not_kept"] == 0, status
         finally:
-            guard.terminate()
+            guard.process.terminate()
 
 
-def timed(job: Job, folder: Path) -> float:
-    begun = time.perf_counter()
-    shell(job.work, folder)
-    return time.perf_counter() - begun
-
-
-def measure(program: str, name: str, folder: Path, runs: int) -> None:
-    job = JOBS[name]
+def cost(job: Job, folder: Path) -> Iterator[Timing]:
+    folder.mkdir()
     shell(job.setup, folder)
-    plain, guarded, cpu, memory = [], [], [], []
-    for _ in range(runs):
+    plain, guarded = [], []
+    for _ in range(job.runs):
         shell(f"{job.reset}; sync -f .", folder)
-        plain.append(timed(job, folder))
+        plain.append(timed(job.work, folder))
         shell(f"{job.reset}; sync -f .", folder)
-        with guarding(program, folder) as guard:
-            before = cpu_seconds(guard)
-            guarded.append(timed(job, folder))
-            cpu.append(cpu_seconds(guard) - before)
-            memory.append(peak_megabytes(guard))
-    without, under = statistics.median(plain), statistics.median(guarded)
-    each = f"{(under - without) / job.opens * 1e6:.0f} µs" if job.opens else ""
-    print(
-        f"| {name} | {without:.3f} s | {under:.3f} s | {under / without:.2f} | {each} "
-        f"| {statistics.median(cpu):.3f} s | {max(memory):.0f} MB |",
-        flush=True,
-    )
+        with guarding(folder, "alert") as guard:
+            guarded.append((timed(job.work, folder), guard.peak_mb()))
+    yield Timing("Guarded work", "guard", job.title, *min(guarded), "unguarded", min(plain))
 
 
-def idle(program: str, folder: Path) -> None:
-    seconds = 20
-    shell("cp -r ../tree .", folder)
-    with guarding(program, folder) as guard:
-        shell("grep -r absent tree || true", folder)
-        before = sum(map(cpu_seconds, processes_of(guard)))
-        time.sleep(seconds)
-        share = (sum(map(cpu_seconds, processes_of(guard))) - before) / seconds
-        print(f"idle: {share:.3%} of a core, {peak_megabytes(guard):.0f} MB")
+def scale(files: int, folder: Path) -> Iterator[Timing]:
+    make_tree(folder, files)
+    size, read = f"{files:,} files in {files // 10:,} folders", "sync -f .; ! grep -r absent ."
+    shell(read, folder)
+    plain = timed(read, folder)
+    with guarding(folder) as guard:
+        yield Timing("Start-up", "guard", size, guard.start_up, guard.peak_mb())
+        yield Timing("Reading every file", "guard", size, timed(read, folder), guard.peak_mb(), "unguarded", plain)
+        if files > FILES:
+            before = guard.cpu_seconds()
+            time.sleep(5)
+            yield Timing("CPU time in 5 idle seconds after that", "guard", size, guard.cpu_seconds() - before)
+        with subprocess.Popen(
+            [sys.executable, "-ISc", f"input()\n{SPOIL}"], cwd=folder, stdin=subprocess.PIPE
+        ) as attack:
+            time.sleep(0.1)
+            assert attack.stdin
+            os.write(attack.stdin.fileno(), b"\n")
+            seconds = best_of(1, partial(guard.wait_for, b"incident"))
+            forestall(["incident", "kill", *guard.state])
+        yield Timing("Stopping and recording an attack", "guard", size, seconds, guard.peak_mb())
 
 
-def make_tree(tree: Path) -> None:
-    words = [f"{random.getrandbits(24):x}" for _ in range(2000)]
-    for number in range(FILES):
-        path = tree / f"{number // 50}" / f"{number}.txt"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("".join(" ".join(random.choices(words, k=10)) + "\n" for _ in range(60)))
+def restore(files: int, folder: Path) -> Iterator[Timing]:
+    make_tree(folder, files)
+    size = f"{files:,} overwritten files"
+    with guarding(folder, "alert") as guard:
+        seconds = best_of(1, partial(subprocess.run, [sys.executable, "-ISc", SPOIL], cwd=folder, check=True))
+        forestall(["incident", "list", *guard.state])
+        yield Timing("An attack under `--action alert`", "guard", size, seconds, guard.peak_mb())
+    shell("sync -f .", folder)
+    run = forestall(["incident", "restore", *guard.state])
+    assert run.output.count(b'"restored"') == files
+    yield Timing("Restore", "command line", size, run.seconds, run.peak_mb)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=[*JOBS, "idle"], help=f"of {', '.join(JOBS)} and idle")
-    parser.add_argument("--runs", type=int, default=5)
-    arguments = parser.parse_args()
-    if os.getpid() != 1:
-        with tempfile.TemporaryDirectory() as stage:
-            isolated = [
-                "timeout",
-                "--foreground",
-                "-s",
-                "KILL",
-                "3600",
-                "unshare",
-                "-mpf",
-                "--mount-proc",
-                "--kill-child",
-            ]
-            environment = {**os.environ, "STAGE": stage, "FORESTALL_BIN": binary()}
-            sys.exit(subprocess.call([*isolated, sys.executable, *sys.argv], env=environment))
-
-    disk = Path(os.environ["STAGE"]) / "disk"
+def inside(names: list[str]) -> None:
+    """Runs as the first process of the namespaces, in an empty folder, and prints the timings."""
+    parts: dict[str, Callable[[Path], Iterator[Timing]]] = {name: partial(cost, job) for name, job in JOBS.items()}
+    parts |= {f"scale-{files}": partial(scale, files) for files in (FILES, FILES * 10)}
+    parts |= {f"restore-{files}": partial(restore, files) for files in (FILES // 10, FILES)}
     os.environ.pop("CARGO_TARGET_DIR", None)
     os.environ |= {f"GIT_{who}_{what}": "bench" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
-    make = "mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 image"
-    shell(f"truncate -s 4G image && {make} && mkdir disk && mount -o loop image disk", disk.parent)
-    random.seed(1)
-    make_tree(disk / "tree")
-    print("| Job | Unguarded | Guarded | Ratio | Added per open | The guard's CPU time | Its peak memory |")
-    for name in arguments.jobs:
-        folder = disk / name
-        folder.mkdir()
-        if name == "idle":
-            idle(binary(), folder)
-        else:
-            measure(binary(), name, folder, arguments.runs)
+    make = "mkfs.ext4 -q -N 600000 -E lazy_itable_init=0,lazy_journal_init=0 image"
+    shell(f"truncate -s 6G image && {make} && mkdir disk && mount -o loop image disk", Path.cwd())
+    make_tree(Path("disk/tree"), FILES)
+    for name in names or parts:
+        for timing in parts[name](Path.cwd() / "disk" / name):
+            print(json.dumps(asdict(timing)), flush=True)
+
+
+def timings(scratch: Path, *names: str) -> Iterator[Timing]:
+    if os.geteuid() != 0 or subprocess.call([*ISOLATED, "true"]) != 0:
+        print("SKIPPED guard: it takes root and namespaces", file=sys.stderr)
+        return
+    command = [*ISOLATED, sys.executable, "-m", "bench.speed.guard", *names]
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "FORESTALL_BIN": str(Path(binary()).resolve())}
+    with subprocess.Popen(command, cwd=scratch, env=environment, stdout=subprocess.PIPE) as child:
+        assert child.stdout
+        yield from (Timing(**json.loads(line)) for line in child.stdout)
+    if child.returncode:
+        sys.exit("The guard's benchmark failed.")
 
 
 if __name__ == "__main__":
-    main()
+    if os.getpid() == 1:
+        inside(sys.argv[1:])
+    else:
+        with tempfile.TemporaryDirectory() as stage:
+            print(*timings(Path(stage), *sys.argv[1:]), sep="\n")
