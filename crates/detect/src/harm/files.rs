@@ -55,7 +55,7 @@ impl File {
 
 #[derive(Default)]
 pub(super) struct Files {
-    files: Recent<u64, File, 50_000>,
+    files: Recent<u64, File, 28_000>,
     replacements: Replacements,
 }
 

@@ -26,18 +26,14 @@ struct Spread {
     unproven: u32,
 }
 
-impl Memory for Spread {
-    fn is_telling(&self) -> bool {
-        self.existing + self.unproven > 1
-    }
-}
+impl Memory for Spread {}
 
 #[derive(Default)]
 pub(super) struct Notes {
-    folders: Recent<u64, Folder, 50_000>,
-    spreads: Recent<(Id, u64), Spread, 50_000>,
+    folders: Recent<u64, Folder, 28_000>,
+    spreads: Recent<(Id, u64), Spread, 14_000>,
     /// Whether a tree has been counted for a path, since creating one file again spreads nothing.
-    counted: Recent<(Id, u64), bool, 50_000>,
+    counted: Recent<(Id, u64), bool, 14_000>,
     /// How many ordinary files each tree has created in unproven folders.
     unpacked: Recent<Id, u32, 7_000>,
 }

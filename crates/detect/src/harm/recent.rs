@@ -16,6 +16,7 @@ impl Memory for bool {}
 impl Memory for u32 {}
 
 /// Keeps at most twice `CAPACITY` entries: the most recently used, and telling ones of any age while they are few.
+/// A capacity just under seven eighths of a power of two fills its tables.
 pub(super) struct Recent<K, V, const CAPACITY: usize> {
     young: HashMap<K, V>,
     old: HashMap<K, V>,

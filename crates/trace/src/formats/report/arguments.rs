@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::buffer;
 use crate::json::{Walker, integer, scalar};
 use crate::{Error, limits};
 
@@ -75,35 +76,23 @@ impl Arguments {
 
     /// The first of the named arguments that is there and not empty.
     pub(super) fn text(&self, names: &[&str]) -> Option<Cow<'_, str>> {
-        names.iter().find_map(|wanted| {
-            let is_wanted = |name: &Range<usize>| self.text[name.clone()] == *wanted.as_bytes();
-            let [_, value] = self.named.iter().find(|[name, _]| is_wanted(name))?;
-            scalar(&self.text[value.clone()]).filter(|text| !text.is_empty())
-        })
+        self.values(names).find_map(|value| scalar(value).filter(|text| !text.is_empty()))
     }
 
     pub(super) fn number(&self, names: &[&str]) -> Option<u64> {
         integer(&self.text(names)?)
     }
 
-    /// A buffer's bytes. Both sandboxes write them as Latin-1, and CAPE spells the unprintable ones `\xNN`.
+    /// Like [`text`](Self::text), for a buffer.
     pub(super) fn bytes(&self, names: &[&str]) -> Option<Vec<u8>> {
-        let text = self.text(names)?;
-        let mut bytes = Vec::with_capacity(text.len());
-        let mut letters = text.chars();
-        while let Some(letter) = letters.next() {
-            if letter == '\\'
-                && self.from_cape
-                && let Some((hex, rest)) =
-                    letters.as_str().strip_prefix('x').and_then(|rest| rest.split_at_checked(2))
-                && let Ok(byte) = u8::from_str_radix(hex, 16)
-            {
-                letters = rest.chars();
-                bytes.push(byte);
-            } else {
-                bytes.push(letter as u8);
-            }
-        }
-        Some(bytes)
+        let quoted = self.values(names).filter_map(|value| value.strip_prefix(b"\"")?.strip_suffix(b"\""));
+        quoted.map(|spelled| buffer::decode(spelled, self.from_cape)).find(|bytes| !bytes.is_empty())
+    }
+
+    fn values(&self, names: &[&str]) -> impl Iterator<Item = &[u8]> {
+        names.iter().filter_map(|wanted| {
+            let is_wanted = |name: &Range<usize>| self.text[name.clone()] == *wanted.as_bytes();
+            self.named.iter().find(|[name, _]| is_wanted(name)).map(|[_, value]| &self.text[value.clone()])
+        })
     }
 }

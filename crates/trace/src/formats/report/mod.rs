@@ -3,6 +3,7 @@
 //! CAPE descends from Cuckoo, so one walk reads both: they differ in their keys' names, which never clash.
 
 mod arguments;
+mod buffer;
 mod call;
 mod operations;
 mod process;
