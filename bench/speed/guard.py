@@ -74,7 +74,7 @@ JOBS = {
         work="git checkout -q two",
     ),
     "sed": Job(f"`sed -i`, {FILES:,} files, each copied", work="find tree -type f | xargs sed -i s/a/a/", runs=1),
-    "sqlite-wal": sqlite("wal", 2000),
+    "sqlite-wal": sqlite("wal", 1000),
     "sqlite-journal": sqlite("delete", 500),
     "outside": Job("`grep -r` outside the guarded folder", work="for _ in {1..5}; do ! grep -r absent ../tree; done"),
 }
@@ -184,7 +184,7 @@ def inside(names: list[str]) -> None:
     """Runs as the first process of the namespaces, in an empty folder, and prints the timings."""
     parts: dict[str, Callable[[Path], Iterator[Timing]]] = {name: partial(cost, job) for name, job in JOBS.items()}
     parts |= {f"scale-{files}": partial(scale, files) for files in (FILES, FILES * 10)}
-    parts |= {f"restore-{files}": partial(restore, files) for files in (FILES // 10, FILES)}
+    parts |= {f"restore-{files}": partial(restore, files) for files in (300, 3000)}
     os.environ.pop("CARGO_TARGET_DIR", None)
     os.environ |= {f"GIT_{who}_{what}": "bench" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
     make = "mkfs.ext4 -q -N 600000 -E lazy_itable_init=0,lazy_journal_init=0 image"

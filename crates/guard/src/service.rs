@@ -166,7 +166,10 @@ fn keep_going(shared: &Shared, notices: &Group, gate: &Gate, fuse: &Fuse, report
             if streak > STREAK {
                 std::thread::sleep(NAP);
             }
-
+            // The gate then takes in the notices at once, and would only have to wait for this thread.
+            while gate.is_spinning() && ticked.elapsed() < TICK {
+                std::thread::sleep(NAP);
+            }
             let until_tick = TICK.saturating_sub(ticked.elapsed()).as_millis() as u16 + 1;
             poll(&mut [PollFd::new(notices.as_fd(), PollFlags::POLLIN)], until_tick).ok();
         }

@@ -39,6 +39,7 @@ struct Turn {
 pub(super) struct Family {
     pub reads: u64,
     pub latest_read: Option<FileId>,
+    pub writes_since_read: usize,
     /// The unreadable files that it has written.
     pub outputs: u64,
     /// When it wrote the first and the latest of a run of them.

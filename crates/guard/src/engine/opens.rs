@@ -133,7 +133,8 @@ impl Engine {
             return None;
         }
         self.emit(&open.process, Op::Open { path: text(&open.path) });
-        self.families.of(&open.process).latest_read = Some(open.id.clone());
+        let family = self.families.of(&open.process);
+        (family.latest_read, family.writes_since_read) = (Some(open.id.clone()), 0);
         self.hold(&open.id, open.path.clone(), &open.metadata, &open.process)
     }
 

@@ -28,6 +28,9 @@ const LOOK_BUDGET: Duration = Duration::from_millis(20);
 /// A family's latest writes that are looked at before its next open.
 const LATEST_WRITES: usize = 4;
 
+/// How many new files are compared with the one that was read before them.
+const WRITES_PER_SOURCE: usize = 16;
+
 /// Names of which it is remembered which file they stood for.
 const MAX_NAMES: usize = 14_000;
 
@@ -91,7 +94,9 @@ impl Engine {
         (writing.opened_as, writing.seen_as) = (stamp(&open.metadata), stamp(&open.metadata));
 
         let family = self.families.of(&open.process);
-        writing.source = family.latest_read.clone().filter(|source| *source != open.id);
+        family.writes_since_read += 1;
+        let is_recent = family.writes_since_read <= WRITES_PER_SOURCE;
+        writing.source = family.latest_read.clone().filter(|source| is_recent && *source != open.id);
         family.latest_writes.truncate(LATEST_WRITES - 1);
         family.latest_writes.push_front(open.id.clone());
 

@@ -13,7 +13,7 @@ use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFl
 use crate::sys::fanotify::Group;
 
 /// How long a thread spins for the next open.
-pub(super) const SPIN: Duration = Duration::from_micros(200);
+const SPIN: Duration = Duration::from_micros(400);
 
 /// The longest that the other threads hear of no open.
 const MUTE: Duration = Duration::from_millis(3);
@@ -65,8 +65,15 @@ impl Arrivals {
                 return false;
             }
             meanwhile();
+            // The opener may have been woken on this very core.
+            std::thread::yield_now();
         }
         true
+    }
+
+    /// Whether a thread has begun to spin in the last moments, and has not given up.
+    pub fn is_spinning(&self) -> bool {
+        *self.is_muted.lock().expect("nothing panics here")
     }
 
     /// Has a sleeping thread take the opens that wait, and those to come.

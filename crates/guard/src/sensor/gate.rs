@@ -5,18 +5,21 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::arrivals::{Arrivals, SPIN};
+use super::arrivals::Arrivals;
 use crate::sys::fanotify::Group;
 use crate::sys::process::has_thread;
 
 /// A thread ends when it finds this many others idle.
 const SPARE_THREADS: usize = 4;
 
-/// A thread spins once this many opens have come soon after the one before, and each that does not cancels as
-/// many. Spinning fails when the opener needs the same core, and then costs little.
+/// A thread spins once this many opens have come soon after the one before, and each spin that fails cancels as
+/// many. So it costs little where it cannot help, as when the opener needs the same core.
 const STREAK: usize = 32;
+
+/// Without spinning, the gap between two opens includes waking the opener and then a thread here.
+const SOON: Duration = Duration::from_millis(1);
 
 /// Whoever answers the opens.
 pub(crate) trait Keeper: Send + Sync {
@@ -55,6 +58,11 @@ impl Gate {
         self.taken.swap(0, SeqCst) == 0 && self.idle.load(SeqCst) == 0 && self.opens.queued() > 0
     }
 
+    /// Whether one of its threads has the keeper prepare for the next open without being woken.
+    pub fn is_spinning(&self) -> bool {
+        self.arrivals.is_spinning()
+    }
+
     fn add_thread(self: &Arc<Gate>) -> io::Result<()> {
         let gate = self.clone();
         self.idle.fetch_add(1, SeqCst);
@@ -71,18 +79,24 @@ impl Gate {
         self.threads.fetch_sub(1, SeqCst);
     }
 
+    /// Returns when an open has arrived, with the streak as it then stands.
+    fn await_open(&self, streak: usize) -> usize {
+        let (begun, spins) = (Instant::now(), self.may_spin && streak >= STREAK);
+        if spins && self.arrivals.spin(|| self.keeper.prepare()) {
+            return (streak + 1).min(8 * STREAK);
+        }
+        self.arrivals.wait();
+        match (spins, begun.elapsed() < SOON) {
+            (true, _) => streak - STREAK,
+            (false, true) => streak + 1,
+            (false, false) => streak.saturating_sub(4),
+        }
+    }
+
     fn serve(self: Arc<Gate>) {
         let (own_pid, mut streak) = (std::process::id(), 0);
         loop {
-            let (begun, spins) = (Instant::now(), self.may_spin && streak >= STREAK);
-            if !(spins && self.arrivals.spin(|| self.keeper.prepare())) {
-                self.arrivals.wait();
-            }
-            streak = if begun.elapsed() < SPIN {
-                (streak + 1).min(4 * STREAK)
-            } else {
-                streak.saturating_sub(STREAK)
-            };
+            streak = self.await_open(streak);
             if self.idle.fetch_sub(1, SeqCst) == 1 && self.threads.load(SeqCst) < self.max_threads {
                 self.add_thread().ok();
             }
