@@ -162,26 +162,29 @@ impl Processes {
 
     /// Notes that a process has a case, so that [`take_marked`](Self::take_marked) need not search for it.
     pub(crate) fn mark(&mut self, mut id: Id) {
-        while let Some(node) = self.nodes.get_mut(&id).filter(|node| !node.marked) {
-            node.marked = true;
+        for _ in 1..GENERATIONS {
+            let Some(node) = self.nodes.get_mut(&id) else { return };
+            let was_marked = std::mem::replace(&mut node.marked, true);
             let Some(parent) = node.parent else { return };
-            self.nodes.entry(parent).and_modify(|parent| parent.marked_children.push(id));
+            if !was_marked {
+                self.nodes.entry(parent).and_modify(|parent| parent.marked_children.push(id));
+            }
             id = parent;
         }
     }
 
     /// The process, and the descendants that it answers for and that were marked since they were last taken.
     pub(crate) fn take_marked(&mut self, root: Id) -> Vec<Id> {
-        let (mut taken, mut next) = (vec![root], 0);
-        while let Some(&id) = taken.get(next) {
-            next += 1;
-            let Some(node) = self.nodes.get_mut(&id).filter(|node| node.answers_for_children()) else {
-                continue;
-            };
-            for child in std::mem::take(&mut node.marked_children) {
-                self.nodes.entry(child).and_modify(|child| child.marked = false);
-                taken.push(child);
+        let (mut taken, mut generation) = (vec![root], 0..1);
+        for _ in 1..GENERATIONS {
+            for index in generation.clone() {
+                let node = self.nodes.get_mut(&taken[index]).filter(|node| node.answers_for_children());
+                for child in node.map(|node| std::mem::take(&mut node.marked_children)).unwrap_or_default() {
+                    self.nodes.entry(child).and_modify(|child| child.marked = false);
+                    taken.push(child);
+                }
             }
+            generation = generation.end..taken.len();
         }
         taken
     }

@@ -8,6 +8,9 @@ pub enum Error {
     /// Reading or decompressing failed.
     #[error("{0}")]
     Io(#[from] io::Error),
+    /// What must be kept of a large input cannot be.
+    #[error("an input this large needs a temporary file in {}: {}", std::env::temp_dir().display(), .0)]
+    Unstored(io::Error),
     /// The input holds nothing.
     #[error("the input is empty")]
     Empty,

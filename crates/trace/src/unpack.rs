@@ -1,7 +1,7 @@
 //! Removes compression and text encodings, telling them by their first bytes.
 
 use std::cell::Cell;
-use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom, Write};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
@@ -75,9 +75,13 @@ impl Unpacker<'_> {
     fn unzip(&mut self, name: &str, bytes: Bytes<'_>, depth: usize) -> Result<(), Error> {
         let mut whole = SpooledTempFile::new(ARCHIVE_IN_MEMORY);
         let stored = Budget::new("the zip archive's size in bytes", limits::ARCHIVE_BYTES);
-        let size = io::copy(&mut Metered { bytes, budget: &stored }, &mut whole)?;
+        let (mut bytes, mut chunk) = (Metered { bytes, budget: &stored }, Vec::new());
+        while bytes.by_ref().take(1 << 20).read_to_end(&mut chunk)? > 0 {
+            whole.write_all(&chunk).map_err(Error::Unstored)?;
+            chunk.clear();
+        }
         if depth == 0 {
-            self.budget.grant(size * limits::ARCHIVE_RATIO);
+            self.budget.grant(stored.spent.get() * limits::ARCHIVE_RATIO);
         }
         let unreadable = |error| Error::Malformed(format!("truncated or unreadable zip archive: {error}"));
         let index = Budget::new("the search for its index in bytes", limits::ARCHIVE_INDEX_BYTES);

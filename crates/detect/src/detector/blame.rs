@@ -23,6 +23,7 @@ impl Detector {
         {
             return;
         }
+        self.processes.mark(*to);
         let answerable: Vec<Id> = match (self.convicted_over(*to), deed) {
             (Some(actor), _) => vec![actor],
             // The tracker counts notes for each ancestor itself.
@@ -40,7 +41,6 @@ impl Detector {
             .map(|case| Verdict::of(case.ledger.score()))
             .max();
         for id in answerable {
-            self.processes.mark(id);
             let before = Verdict::of(self.cases.entry(id).or_default().ledger.score());
             if matches!(deed, Deed::Harmed { harm: Harm::Encrypted, .. }) {
                 self.join_accomplices(id, *by, time);

@@ -25,7 +25,7 @@ pub(super) type Rise = (Moment, u64);
 pub(super) struct Case {
     pub(super) scorer: Option<Box<Scorer>>,
     pub(super) calls: usize,
-    /// Kept for a forecast while the model is scoring, and after that only for an actor.
+    /// Kept for a forecast while it is among the latest processes, and after that only for an actor.
     history: Option<Box<History>>,
     scoring_ended: bool,
     /// The model's most alarming assessment if it has warned, and else its latest, which knows the class best.
@@ -75,8 +75,12 @@ impl Case {
         let rose = self.assess(assessment, now);
         // Only a warning has to be explained later.
         self.scorer.take_if(|_| self.model_warning.is_none());
-        self.history.take_if(|_| self.warning.is_none());
         rose
+    }
+
+    /// Gives up on a forecast, unless it is an actor. A process that has ended can still become one.
+    pub(super) fn forget_calls(&mut self) {
+        self.history.take_if(|_| self.warning.is_none());
     }
 
     /// Takes the ledger's weight into the score.

@@ -207,7 +207,14 @@ impl Detector {
             self.flag(id);
         }
         if is_first && self.scoring.len() > MAX_SCORERS {
-            self.scoring.retain(|id| self.cases.get(id).is_some_and(Case::is_scoring));
+            self.scoring.retain(|id| {
+                self.cases.get_mut(id).is_some_and(|case| {
+                    if !case.is_scoring() {
+                        case.forget_calls();
+                    }
+                    case.is_scoring()
+                })
+            });
             self.end_scoring(MAX_SCORERS * 3 / 4);
         }
     }
@@ -224,6 +231,7 @@ impl Detector {
             && let Some(id) = self.scoring.pop_front()
         {
             self.stop_scoring(id);
+            self.cases.entry(id).and_modify(Case::forget_calls);
         }
     }
 

@@ -21,13 +21,13 @@ struct File {
     renamed_from: Option<Box<Original>>,
     /// The file that was here is gone, so a new one here may be it coming back.
     vacated: bool,
-    /// Its reader went on to write something unreadable, which may yet be moved here.
-    is_source: bool,
+    /// It is an unreadable file under a name that does not account for that, or was read just before one was written.
+    is_part_of_copy: bool,
 }
 
 impl Memory for File {
-    fn is_telling(&self) -> bool {
-        is_unreadable(self.content) || self.renamed_from.is_some() || self.is_source
+    fn weight(&self) -> u8 {
+        if self.renamed_from.is_some() { 2 } else { self.is_part_of_copy.into() }
     }
 }
 
@@ -55,7 +55,7 @@ impl File {
 
 #[derive(Default)]
 pub(super) struct Files {
-    files: Recent<u64, File, 28_000>,
+    files: Recent<u64, File, 56_000>,
     replacements: Replacements,
 }
 
@@ -96,11 +96,13 @@ impl Files {
         }
         if file.is_own(context) {
             self.replacements.written(place, file.content, is_unreadable(earlier), context);
-            if is_unreadable(measured)
-                && let Some(source) =
+            if is_unreadable(measured) && !matches!(place.family, Some(Family::Packed | Family::Document)) {
+                file.is_part_of_copy = true;
+                if let Some(source) =
                     self.replacements.last_read(context.id).and_then(|key| self.files.get_mut(key))
-            {
-                source.is_source = true;
+                {
+                    source.is_part_of_copy = true;
+                }
             }
             return is_new;
         }

@@ -30,10 +30,10 @@ impl Memory for Spread {}
 
 #[derive(Default)]
 pub(super) struct Notes {
-    folders: Recent<u64, Folder, 28_000>,
-    spreads: Recent<(Id, u64), Spread, 14_000>,
+    folders: Recent<u64, Folder, 56_000>,
+    spreads: Recent<(Id, u64), Spread, 56_000>,
     /// Whether a tree has been counted for a path, since creating one file again spreads nothing.
-    counted: Recent<(Id, u64), bool, 14_000>,
+    counted: Recent<(Id, u64), bool, 56_000>,
     /// How many ordinary files each tree has created in unproven folders.
     unpacked: Recent<Id, u32, 7_000>,
 }

@@ -6,16 +6,16 @@ use foldhash::HashMap;
 
 /// What is remembered of one thing.
 pub(super) trait Memory: Default {
-    /// Whether it may be half of a harmful deed, which harmless work must not be able to crowd out.
-    fn is_telling(&self) -> bool {
-        false
+    /// How likely it is to be half of a harmful deed, which harmless work must not be able to crowd out.
+    fn weight(&self) -> u8 {
+        0
     }
 }
 
 impl Memory for bool {}
 impl Memory for u32 {}
 
-/// Keeps at most twice `CAPACITY` entries: the most recently used, and telling ones of any age while they are few.
+/// Keeps at most twice `CAPACITY` entries: the most recently used, and the weightiest of any age.
 /// A capacity just under seven eighths of a power of two fills its tables.
 pub(super) struct Recent<K, V, const CAPACITY: usize> {
     young: HashMap<K, V>,
@@ -33,9 +33,12 @@ impl<K: Hash + Eq + Copy, V: Memory, const CAPACITY: usize> Recent<K, V, CAPACIT
     pub(super) fn entry(&mut self, key: K) -> &mut V {
         if self.young.len() >= CAPACITY {
             std::mem::swap(&mut self.young, &mut self.old);
-            self.young.retain(|_, memory| memory.is_telling());
-            if self.young.len() > CAPACITY / 4 {
-                self.young.clear();
+            // Entries of one weight stay or go together, so that nothing depends on the hasher's order.
+            for least in 1.. {
+                self.young.retain(|_, memory| memory.weight() >= least);
+                if self.young.len() <= CAPACITY / 10 {
+                    break;
+                }
             }
         }
         self.young.entry(key).or_insert_with(|| self.old.remove(&key).unwrap_or_default())

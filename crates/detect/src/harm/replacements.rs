@@ -94,8 +94,8 @@ struct Namesakes {
 }
 
 impl Memory for Namesakes {
-    fn is_telling(&self) -> bool {
-        self.output.as_ref().is_some_and(|output| output.harm == Harm::Encrypted)
+    fn weight(&self) -> u8 {
+        self.output.as_ref().is_some_and(|output| output.harm == Harm::Encrypted).into()
     }
 }
 
@@ -113,8 +113,8 @@ struct Flow {
 }
 
 impl Memory for Flow {
-    fn is_telling(&self) -> bool {
-        self.latest.is_some() || !self.waiting.is_empty()
+    fn weight(&self) -> u8 {
+        (self.latest.is_some() || !self.waiting.is_empty()).into()
     }
 }
 

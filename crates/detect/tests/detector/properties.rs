@@ -1,7 +1,7 @@
 //! What must hold for any stream at all.
 
 use forestall_detect::{Detector, Settings, Verdict};
-use forestall_trace::{Coverage, Event, Op};
+use forestall_trace::{Change, Content, Coverage, Event, Op};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -49,9 +49,12 @@ fn a_flood_of_harmless_work_does_not_hide_harm() {
         let play = |half: Half| each(3, |stream, path, _| half(stream, path, &format!("{path}.x"))).events();
         let process = play(first)[0].process.clone();
         let flood = (0..240_000).map(|number| {
-            let (path, change) = (format!("/var/cache/{number}.txt"), Default::default());
+            let (path, change) = (format!("/var/cache/{number}.txt"), Change::default());
             let op = match number % 4 {
-                0 => Op::Create { path, change },
+                0 => Op::Create {
+                    path: path + ".jpg",
+                    change: Change { after: Some(Content::Dense), ..change },
+                },
                 1 => Op::Delete { path, change },
                 _ => Op::Read { path },
             };

@@ -1,7 +1,6 @@
 //! Takes in a request's whole body before a scan starts, so that a slow client holds none up. Bodies wait in
 //! memory while there is room, and otherwise on disk.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +8,7 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
+use tempfile::SpooledTempFile;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
@@ -16,7 +16,9 @@ use super::{Refusal, Server};
 
 /// The kibibytes of memory that all waiting uploads may take.
 pub(super) const MEMORY_PERMITS: usize = 64 << 10;
-/// The disk that they may take, unless one body is allowed more.
+/// What any upload may keep in memory.
+const SMALL_BYTES: usize = 64 << 10;
+/// The disk that all may take, unless one body is allowed more.
 const SPOOL_BYTES: u64 = 8 << 30;
 /// The longest pause within a body, and the longest time for all of it.
 const PAUSE: Duration = Duration::from_secs(30);
@@ -31,8 +33,8 @@ pub(super) struct Upload {
 
 enum Store {
     Memory(Vec<u8>),
-    /// A file that has no name.
-    Disk(File),
+    /// A file that has no name, once it is past [`SMALL_BYTES`].
+    Disk(SpooledTempFile),
 }
 
 impl Upload {
@@ -43,7 +45,7 @@ impl Upload {
         {
             return Ok(Upload { store: Store::Memory(Vec::with_capacity(length as usize)), bytes: 0, room });
         }
-        let file = tempfile::tempfile().map_err(unstored)?;
+        let file = SpooledTempFile::new(SMALL_BYTES);
         Ok(Upload { store: Store::Disk(file), bytes: 0, room: take(&server.spool, 0)? })
     }
 

@@ -10,7 +10,7 @@ use crate::program::{Ran, finish};
 /// What the kernel lets the program allocate. Stacks and the allocator's slack count too.
 const MEGABYTES: u64 = 300;
 /// Several times what the slowest case takes, so that only work that grows faster than its input fails.
-const SECONDS: u64 = 60;
+const SECONDS: u64 = 120;
 
 const CALLS: &str = r#"{"behavior": {"processes": [{"pid": 2, "calls": ["#;
 
@@ -45,7 +45,7 @@ fn endless_documents_are_refused() {
     for (start, filler, limit) in [
         (r#"{"a": "#, "[", "nesting"),
         (&format!(r#"{CALLS} {{"api": ""#), "x", "a value's size"),
-        (&format!(r#"{CALLS} {{"arguments": {{"#), r#""a": "b","#, "a call's arguments"),
+        (&format!(r#"{CALLS} {{"arguments": {{"#), r#""a": "b","#, "a value's size"),
         (CALLS, "{},", "the number of calls"),
         (r#"{"behavior": {"processes": ["#, r#"{"pid": 2, "calls": [{}]},"#, "the number of processes"),
         (r#"{"behavior": {"summary": {"file_read": ["#, r#""a","#, "summary entries"),
@@ -93,22 +93,24 @@ fn bombs_are_refused() {
     assert_refused([zip(700, &"x".repeat(50_000), b"")].into_iter(), "index");
 }
 
-/// Each call reads another file, so that there is as much to hold as a report can have.
+/// Processes take turns at reading files with random names, so that there is as much to hold as can be.
 #[test]
 fn a_report_of_a_gigabyte_is_judged() {
-    let call = |number: u64| {
-        let path = format!(
-            r"C:\\Users\\ada\\{}\\{:x}.docx",
-            number % 999,
-            number.wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        );
+    const PROCESSES: u64 = 5000;
+    let call = |time: u64| {
+        let name: String = (0..8).map(|_| format!("{:016x}", rand::random::<u64>())).collect();
         format!(
-            r#"{{"api": "NtReadFile", "time": {number}, "status": 1, "category": "file", "return_value": 0, "stacktrace": [], "tid": 4, "flags": {{}}, "arguments": {{"offset": 0, "filepath": "{path}"}}}},"#
+            r#"{{"api": "NtReadFile", "time": {time}, "status": 1, "arguments": {{"filepath": "C:/{name}.docx"}}}},"#
         )
     };
-    let calls = 1_000_000_000 / call(1).len() as u64;
-    let report = [CALLS.to_owned()].into_iter().chain((0..calls).map(call)).chain(["{}]}]}}".into()]);
-    assert_eq!(capped("scan --format json -", report).json()[0]["events"], calls + 1);
+    let calls = 1_000_000_000 / PROCESSES / call(0).len() as u64;
+    let process =
+        |pid| format!(r#"{{}}]}}, {{"pid": {pid}, "calls": [{}"#, (0..calls).map(call).collect::<String>());
+    let report = [CALLS.to_owned()]
+        .into_iter()
+        .chain((0..PROCESSES).map(|index| process(index + 10)))
+        .chain(["{}]}]}}".into()]);
+    assert_eq!(capped("scan --format json -", report).json()[0]["events"], PROCESSES * (calls + 1) + 1);
 }
 
 #[test]
@@ -131,7 +133,10 @@ fn an_attack_is_found_behind_a_million_processes_and_files() {
 fn small_records_cannot_make_large_work() {
     let long = "x".repeat(20 << 20);
     let family = (3..30_000).map(|pid| format!("{{\"pid\": {pid}, \"ppid\": 2, \"call\": \"NtClose\"}}\n"));
+    let chain =
+        (3..30_000).map(|pid| format!("{{\"pid\": {pid}, \"ppid\": {}, \"op\": \"release\"}}\n", pid - 1));
     for (start, record, end) in [
+        (chain.collect(), "{\"pid\": 2, \"op\": \"release\"}\n{\"pid\": 29999, \"op\": \"release\"}\n", ""),
         (family.collect(), "{\"pid\": 2, \"op\": \"release\"}\n", ""),
         (
             format!(

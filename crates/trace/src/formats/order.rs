@@ -3,7 +3,7 @@
 use itertools::{Either, Itertools};
 
 use super::stream::{Events, Pace};
-use crate::tape::{self, Tape};
+use crate::tape::{self, Store, Tape};
 use crate::{Error, Event, Origin, limits};
 
 /// About the memory that events may take before they are sorted and put on tape.
@@ -17,7 +17,9 @@ pub(super) fn by_time(events: Events<'_>, pace: Pace) -> Events<'_> {
     if pace == Pace::Live {
         return events;
     }
-    let (mut sorter, mut bad_records, mut fatal) = (Sorter::default(), Tape::default(), None);
+    let store = Store::default();
+    let mut sorter = Sorter { store: store.clone(), ..Sorter::default() };
+    let (mut bad_records, mut fatal) = (store.tape(), None);
     for (event, count) in events.zip(1..) {
         match Error::within(count, limits::SORTED_EVENTS, "the number of events to sort (`watch` takes any)")
             .and(event)
@@ -31,7 +33,7 @@ pub(super) fn by_time(events: Events<'_>, pace: Pace) -> Events<'_> {
         }
     }
     let errors = bad_records.play().map(|(line, cause)| Error::BadRecord { line, cause }).chain(fatal);
-    Box::new(sorter.finish().map(Ok).chain(errors.map(Err)))
+    Box::new(store.vouch_for(sorter.finish()).chain(errors.map(Err)))
 }
 
 /// Merges lazily, so that events are never held twice. Of equal times, the earlier timeline goes first.
@@ -46,7 +48,9 @@ pub(super) fn merge(timelines: Vec<impl Iterator<Item = Event>>) -> impl Iterato
 /// A merge sort whose finished runs wait on tape.
 #[derive(Default)]
 struct Sorter {
-    runs: Vec<Tape<Event>>,
+    store: Store,
+    /// Each with whether it was taken for newest first, which only the end of the log settles.
+    runs: Vec<(Tape<Event>, bool)>,
     run: Vec<Event>,
     bytes: usize,
     time: Option<f64>,
@@ -57,8 +61,9 @@ struct Sorter {
 impl Sorter {
     fn push(&mut self, event: Event) {
         if self.bytes > RUN_BYTES && event.origin == Origin::Record {
-            let run = self.sorted_run();
-            self.runs.push(run.into_iter().collect());
+            let (run, is_backwards) = (std::mem::take(&mut self.run), self.backwards > 0);
+            self.runs.push((record(&self.store, sorted(run, is_backwards)), is_backwards));
+            self.bytes = 0;
         }
         let time = event.time.or(self.time);
         if self.time.is_some() {
@@ -69,27 +74,36 @@ impl Sorter {
         self.run.push(Event { time, ..event });
     }
 
-    fn sorted_run(&mut self) -> Vec<Event> {
-        let mut run = std::mem::take(&mut self.run);
-        self.bytes = 0;
-        // Where the newest comes first, so does the later of two records with one time.
-        if self.backwards > 0 {
-            run.reverse();
-            run.split_inclusive_mut(|event| event.origin == Origin::Record).for_each(<[Event]>::reverse);
-        }
-        run.sort_by(|a, b| a.time.partial_cmp(&b.time).expect("readers give finite times"));
-        run
-    }
-
-    fn finish(mut self) -> impl Iterator<Item = Event> {
-        let last = Either::Right(self.sorted_run().into_iter());
-        let mut runs: Vec<_> =
-            self.runs.into_iter().map(|run| Either::Left(run.play())).chain([last]).collect();
-        if self.backwards > 0 {
+    fn finish(self) -> impl Iterator<Item = Event> {
+        let is_backwards = self.backwards > 0;
+        let settle = |(run, was_backwards): (Tape<Event>, bool)| match was_backwards == is_backwards {
+            true => run.play(),
+            false => record(&self.store, sorted(run.play().collect(), true)).play(),
+        };
+        let mut runs: Vec<_> = self.runs.into_iter().map(settle).map(Either::Left).collect();
+        runs.push(Either::Right(sorted(self.run, is_backwards).into_iter()));
+        if is_backwards {
             runs.reverse();
         }
         merge(runs)
     }
+}
+
+/// Where the newest comes first, so does the later of two records with one time, and those are `turned`.
+fn sorted(mut run: Vec<Event>, turned: bool) -> Vec<Event> {
+    if turned {
+        run.reverse();
+        run.split_inclusive_mut(|event| event.origin == Origin::Record).for_each(<[Event]>::reverse);
+    }
+    run.sort_by(|a, b| a.time.partial_cmp(&b.time).expect("readers give finite times"));
+    run
+}
+
+fn record(store: &Store, run: Vec<Event>) -> Tape<Event> {
+    let mut tape = store.tape();
+    run.iter().for_each(|event| tape.push(event));
+    tape.close();
+    tape
 }
 
 #[cfg(test)]
@@ -108,5 +122,10 @@ mod tests {
             let sorted = by_time(Box::new(log.map(event).map(Ok)), Pace::Recorded);
             assert!(sorted.map(Result::unwrap).eq(counts().map(event)));
         }
+        // Its first run goes forward, but most of it does not.
+        let turn = (RUN_BYTES / EVENT_BYTES / 7 * 7) as u64;
+        let mixed = (0..turn).chain((turn..counts().end).rev()).map(event).map(Ok);
+        let ties_turned = (0..turn).map(|count| count / 7 * 7 + 6 - count % 7).chain(turn..counts().end);
+        assert!(by_time(Box::new(mixed), Pace::Recorded).map(Result::unwrap).eq(ties_turned.map(event)));
     }
 }

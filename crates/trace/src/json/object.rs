@@ -2,37 +2,66 @@
 
 use std::borrow::Cow;
 
+use super::text::has_escapes;
 use super::{Walker, integer, scalar};
 use crate::Error;
 
 /// No record of a log has nearly as many members, or items in one array. Further ones are passed over.
 const MAX_MEMBERS: usize = 4096;
 
-/// An object's keys and values as spelled, in order. Of a key that repeats, the first counts.
-pub(crate) struct Object<'a>(Vec<(&'a [u8], &'a [u8])>);
+/// An object's keys, and its values as spelled, in order. Of a key that repeats, the first counts.
+#[derive(Default)]
+pub(crate) struct Object<'a>(Vec<(Cow<'a, [u8]>, &'a [u8])>);
 
 impl<'a> Object<'a> {
     /// The object that a record is, or what is wrong with it.
     pub(crate) fn parse(record: &'a [u8]) -> Result<Object<'a>, String> {
-        let (mut json, mut members) = (Walker::over(record), Vec::with_capacity(32));
+        let (mut json, mut members) = (Walker::over(record), Object(Vec::with_capacity(24)));
         let mut walk = || {
             if json.peek()? != b'{' {
                 return Err(Error::Malformed("not a JSON object".into()));
             }
             json.enter(b'{')?;
             while let Some(key) = json.key_span()? {
-                let value = json.value_span()?;
-                if members.len() < MAX_MEMBERS {
-                    members.push((&record[key], &record[value]));
-                }
+                members.add(&record[key.start - 1..=key.end], &record[json.value_span()?]);
             }
             json.at_end()
         };
         match walk() {
-            Ok(true) => Ok(Object(members)),
+            Ok(true) => Ok(members),
             Ok(false) => Err("more follows the end of its JSON".into()),
             Err(Error::Truncated(_)) => Err("its JSON is cut off".into()),
             Err(error) => Err(error.to_string()),
+        }
+    }
+
+    /// The object that an array of `{"name": …, "value": …}` amounts to.
+    pub(crate) fn of_pairs(array: &'a [u8]) -> Result<Object<'a>, Error> {
+        let (mut json, mut members) = (Walker::over(array), Object(Vec::with_capacity(12)));
+        let is_array = json.enter(b'[')?;
+        while is_array && json.next_item()? {
+            let (mut name, mut value) = (0..0, 0..0);
+            let is_object = json.enter(b'{')?;
+            while is_object && let Some(key) = json.next_key()? {
+                match key {
+                    b"name" => name = json.value_span()?,
+                    b"value" => value = json.value_span()?,
+                    _ => json.skip()?,
+                }
+            }
+            members.add(&array[name], &array[value]);
+        }
+        Ok(members)
+    }
+
+    #[inline]
+    fn add(&mut self, quoted: &'a [u8], value: &'a [u8]) {
+        let key = match quoted {
+            [b'"', key @ .., b'"'] if !has_escapes(key) => key.into(),
+            _ => scalar(quoted).unwrap_or_default().into_owned().into_bytes().into(),
+        };
+        if self.0.len() < MAX_MEMBERS {
+            self.0.push((key, value));
         }
     }
 
@@ -53,8 +82,8 @@ impl<'a> Object<'a> {
         std::iter::from_fn(next).collect()
     }
 
-    pub(crate) fn members(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
-        self.0.iter().copied()
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&[u8], &'a [u8])> {
+        self.0.iter().map(|(key, value)| (&**key, *value))
     }
 
     #[inline]

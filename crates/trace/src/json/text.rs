@@ -46,14 +46,18 @@ pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
 /// A string's content, or the spelling of a number or boolean. `None` for null, arrays and objects.
 pub(crate) fn scalar(raw: &[u8]) -> Option<Cow<'_, str>> {
     match raw {
-        [b'"', inner @ .., b'"'] if !inner.iter().fold(false, |any, &byte| any | (byte == b'\\')) => {
-            Some(lossy(inner))
-        }
+        [b'"', inner @ .., b'"'] if !has_escapes(inner) => Some(lossy(inner)),
         [b'"', inner @ .., b'"'] if let Some(path) = halve_backslashes(inner) => Some(path.into()),
         [b'"', ..] => serde_json::from_slice::<Text>(raw).ok().map(|text| text.0),
         [] | [b'[' | b'{', ..] | b"null" => None,
         _ => Some(lossy(raw)),
     }
+}
+
+/// Without an early exit this vectorises, which beats a search on texts as short as these.
+#[inline]
+pub(super) fn has_escapes(spelled: &[u8]) -> bool {
+    spelled.iter().fold(false, |any, &byte| any | (byte == b'\\'))
 }
 
 /// A string whose only escapes are doubled backslashes, as in nearly every Windows path.

@@ -22,6 +22,17 @@ fn cape_with_a_process_that_only_the_summary_speaks_for() {
     insta::assert_snapshot!(lines(&events));
 }
 
+#[test]
+fn odd_arguments_cause_no_refusal_and_escaped_names_match() {
+    let odd = r#"{"api": "__exception__", "arguments": {"eax": undefined}}, {"api": "NtClose", "arguments": {1: 2}}"#;
+    let rename = r#"{"api": "NtSetInformationFile", "arguments": {"file\u0070ath": "a", "handle": 4, "information_class": 10, "FileName": "b"}}"#;
+    let write = r#"{"api": "NtWriteFile", "arguments": {"handle": 4}}"#;
+    let report =
+        format!(r#"{{"behavior": {{"processes": [{{"pid": 2, "calls": [{odd}, {rename}, {write}]}}]}}}}"#);
+    let events = read(report.as_bytes()).unwrap();
+    assert_eq!(events.iter().filter_map(|event| event.op.as_ref()?.path()).collect::<Vec<_>>(), ["a", "b"]);
+}
+
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).unwrap();

@@ -4,7 +4,8 @@ use jiff::civil::{DateTime, date};
 use serde::{Deserialize, Serialize};
 
 use super::arguments::Arguments;
-use super::operations::{Effect, Handles};
+use super::handles::Handles;
+use super::operations::Effect;
 use crate::json::Walker;
 use crate::tape::Tape;
 use crate::{Api, Error, Op, Origin};
@@ -21,7 +22,7 @@ pub(super) struct Call {
 /// Reads calls, reusing what one call shares with the next.
 #[derive(Default)]
 pub(super) struct CallReader {
-    arguments: Arguments,
+    arguments: Vec<u8>,
     /// The last time as spelled and as parsed. Runs of calls share one, since the clock is coarse.
     last_time: (Vec<u8>, Option<f64>),
 }
@@ -35,23 +36,26 @@ impl CallReader {
         calls: &mut Tape<Call>,
     ) -> Result<(), Error> {
         let (mut api, mut effect, mut time, mut failed) = (None, None, None, false);
+        let mut is_named = false;
         self.arguments.clear();
         while let Some(key) = json.next_key()? {
             match key {
                 b"api" => {
                     api = json.scalar()?.and_then(|name| Api::parse(&name));
+                    is_named = true;
                     effect = api.as_ref().and_then(Effect::of);
                 }
                 b"time" | b"timestamp" => time = self.time(json.raw()?),
                 b"status" => failed = matches!(json.raw()?, b"false" | b"0"),
-                // The name may be yet to come.
-                b"arguments" if effect.is_some() || api.is_none() => self.arguments.read(json)?,
+                b"arguments" if effect.is_some() || !is_named => json.raw()?.clone_into(&mut self.arguments),
                 _ => json.skip()?,
             }
         }
         let effect = effect.filter(|effect| !failed || effect.counts_when_failed());
-        let mut ops =
-            effect.and_then(|effect| effect.operations(&self.arguments, handles)).into_iter().flatten();
+        let mut ops = effect
+            .and_then(|effect| effect.operations(&Arguments::parse(&self.arguments), handles))
+            .into_iter()
+            .flatten();
         calls.push(&Call { time, api, op: ops.next(), origin: Origin::Record });
         ops.for_each(|op| calls.push(&Call { time, api: None, op: Some(op), origin: Origin::Implied }));
         Ok(())

@@ -5,15 +5,17 @@
 mod arguments;
 mod buffer;
 mod call;
+mod handles;
 mod operations;
 mod process;
 mod summary;
 
-use process::Logs;
+use process::{Log, Logs};
 use summary::Summary;
 
 use super::{Format, Head};
 use crate::json::Walker;
+use crate::tape::Store;
 use crate::unpack::Bytes;
 use crate::{Coverage, Error, Input, Source};
 
@@ -22,6 +24,7 @@ pub(super) const FORMAT: Format = Format { recognises: |head| head.bytes.starts_
 
 #[derive(Default)]
 struct Report {
+    store: Store,
     logs: Logs,
     summary: Summary,
     sha256: Option<String>,
@@ -61,9 +64,9 @@ impl Report {
         if json.enter(b'{')? {
             while let Some(key) = json.next_key()? {
                 match key {
-                    b"processes" => self.logs.read(json)?,
-                    b"processtree" => self.logs.read_root(json)?,
-                    b"summary" => self.summary.read(json)?,
+                    b"processes" => self.logs.read(json, &self.store)?,
+                    b"processtree" => self.logs.read_root(json, &self.store)?,
+                    b"summary" => self.summary.read(json, &self.store)?,
                     _ => json.skip()?,
                 }
             }
@@ -83,7 +86,7 @@ impl Report {
 
     fn into_source(self) -> Source<'static> {
         let subject = self.logs.subject();
-        let calls = self.logs.iter().any(|log| log.has_calls);
+        let calls = self.logs.iter().any(Log::has_calls);
         let guest = self.logs.iter().find_map(|log| log.guest.clone());
         let root = self.logs.root();
         // A sandbox drops the whole log of a process that did too much, and keeps only the summary.
@@ -93,7 +96,7 @@ impl Report {
             subject,
             guest,
             coverage: Coverage { calls, order: calls },
-            events: Box::new(events.map(Ok)),
+            events: Box::new(self.store.vouch_for(events)),
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
 use super::arguments::Arguments;
+use super::handles::Handles;
 use crate::formats::windows;
 use crate::{Api, Change, Content, Op};
 
@@ -14,12 +14,6 @@ const PATH: &[&str] = &["filepath", "dirpath", "HandleName", "FileName", "Direct
 const HANDLE: &[&str] = &["file_handle", "handle", "FileHandle", "Handle"];
 const SOURCE: &[&str] = &["oldfilepath", "ExistingFileName"];
 const TARGET: &[&str] = &["newfilepath", "NewFileName"];
-
-/// The path behind each of a process's open handles. Older monitors name only the handle in a write.
-pub(super) type Handles = HashMap<u64, String>;
-
-/// A process with more open files than this has had its closes left out of the log.
-const MAX_HANDLES: usize = 1 << 16;
 
 /// The kinds of call whose arguments are worth parsing.
 #[derive(Clone, Copy)]
@@ -69,19 +63,18 @@ impl Effect {
 
     pub(super) fn operations(self, arguments: &Arguments, handles: &mut Handles) -> Option<Vec<Op>> {
         let handle = arguments.number(HANDLE);
-        let path = || file(arguments, PATH).or_else(|| handles.get(&handle?).cloned());
+        let path = || file(arguments, PATH).or_else(|| handles.path(handle).cloned());
         let change = Change::default();
         Some(match self {
             Effect::Open => {
-                handles.remove(&handle.unwrap_or_default());
-                let path = file(arguments, PATH)?;
-                if handles.len() >= MAX_HANDLES {
-                    handles.clear();
-                }
-                handles.extend(handle.map(|handle| (handle, path.clone())));
-                open(path, arguments)
+                let path = file(arguments, PATH);
+                handles.set(handle, path.as_ref());
+                open(path?, arguments)
             }
-            Effect::Close => return handles.remove(&handle?).and(None),
+            Effect::Close => {
+                handles.set(handle, None);
+                Vec::new()
+            }
             Effect::Read => vec![Op::Read { path: path()? }],
             Effect::Write => {
                 let written =
@@ -89,11 +82,9 @@ impl Effect {
                 vec![Op::Write { path: path()?, written, change }]
             }
             Effect::SetInformation => {
-                let op = set_information(arguments, handles.get(&handle.unwrap_or_default()))?;
-                if let (Op::Rename { to, .. }, Some(path)) =
-                    (&op, handle.and_then(|handle| handles.get_mut(&handle)))
-                {
-                    path.clone_from(to);
+                let op = set_information(arguments, handles.path(handle))?;
+                if let Op::Rename { to, .. } = &op {
+                    handles.set(handle, Some(to));
                 }
                 vec![op]
             }

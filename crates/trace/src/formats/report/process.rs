@@ -5,10 +5,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::call::{Call, CallReader, parse_time};
-use super::operations::Handles;
+use super::handles::Handles;
 use crate::formats::order;
 use crate::json::{Walker, integer};
-use crate::tape::Tape;
+use crate::tape::{Store, Tape};
 use crate::{Error, Event, Op, Origin, Process, limits};
 
 /// One process and what it did.
@@ -21,11 +21,14 @@ pub(super) struct Log {
     first_seen: Option<f64>,
     /// Its command line, as the operation that started it.
     start: Option<Op>,
-    calls: Tape<Call>,
-    pub(super) has_calls: bool,
+    calls: Option<Tape<Call>>,
 }
 
 impl Log {
+    pub(super) fn has_calls(&self) -> bool {
+        self.calls.is_some()
+    }
+
     fn read_environment(&mut self, json: &mut Walker) -> Result<(), Error> {
         if json.enter(b'{')? {
             while let Some(key) = json.next_key()? {
@@ -56,11 +59,11 @@ impl Logs {
     }
 
     /// Reads the `processes` array.
-    pub(super) fn read(&mut self, json: &mut Walker) -> Result<(), Error> {
+    pub(super) fn read(&mut self, json: &mut Walker, store: &Store) -> Result<(), Error> {
         if json.enter(b'[')? {
             while json.next_item()? {
                 Error::within(self.logs.len() + 1, limits::REPORT_PROCESSES, "the number of processes")?;
-                let mut log = self.read_log(json)?;
+                let mut log = self.read_log(json, store)?;
                 log.process.instance = Some(self.logs.len() as u64);
                 self.logs.push(log);
             }
@@ -69,10 +72,10 @@ impl Logs {
     }
 
     /// Reads the `processtree` array.
-    pub(super) fn read_root(&mut self, json: &mut Walker) -> Result<(), Error> {
+    pub(super) fn read_root(&mut self, json: &mut Walker, store: &Store) -> Result<(), Error> {
         if json.enter(b'[')? {
             while json.next_item()? {
-                let log = self.read_log(json)?;
+                let log = self.read_log(json, store)?;
                 if !log.untracked {
                     self.tree_root.get_or_insert(log.process);
                 }
@@ -81,7 +84,7 @@ impl Logs {
         Ok(())
     }
 
-    fn read_log(&mut self, json: &mut Walker) -> Result<Log, Error> {
+    fn read_log(&mut self, json: &mut Walker, store: &Store) -> Result<Log, Error> {
         let (mut log, mut pid) = (Log::default(), None);
         if !json.enter(b'{')? {
             return Ok(Log { untracked: true, ..log });
@@ -95,29 +98,34 @@ impl Logs {
                 b"track" => log.untracked = json.raw()? == b"false",
                 b"command_line" => log.start = read_command(json)?,
                 b"environ" => log.read_environment(json)?,
-                b"calls" => self.read_calls(json, &mut log)?,
+                b"calls" => self.read_calls(json, store, &mut log.calls)?,
                 _ => json.skip()?,
             }
         }
-        log.untracked = (log.untracked || pid.is_none()) && !log.has_calls;
+        log.untracked = (log.untracked || pid.is_none()) && !log.has_calls();
         log.process.pid = pid.or(log.untracked.then_some(0)).ok_or_else(|| {
             Error::Malformed("a process with calls has no number as its `pid` or `process_id`".into())
         })?;
         Ok(log)
     }
 
-    fn read_calls(&mut self, json: &mut Walker, log: &mut Log) -> Result<(), Error> {
+    fn read_calls(
+        &mut self,
+        json: &mut Walker,
+        store: &Store,
+        calls: &mut Option<Tape<Call>>,
+    ) -> Result<(), Error> {
         let mut handles = Handles::default();
         if json.enter(b'[')? {
             while json.next_item()? {
                 self.calls += 1;
                 Error::within(self.calls, limits::SORTED_EVENTS, "the number of calls")?;
                 if json.enter(b'{')? {
-                    log.has_calls = true;
-                    self.reader.read(json, &mut handles, &mut log.calls)?;
+                    self.reader.read(json, &mut handles, calls.get_or_insert_with(|| store.tape()))?;
                 }
             }
         }
+        calls.iter_mut().for_each(Tape::close);
         Ok(())
     }
 
@@ -145,7 +153,9 @@ impl Logs {
         let mut started: HashMap<u32, Arc<Process>> = HashMap::default();
         let timelines = self.logs.into_iter().filter(|log| !log.untracked).map(|log| {
             let process = Arc::new(log.process);
-            let mut calls = log.calls.play().peekable();
+            let end = Call { time: None, api: None, op: Some(Op::Exit), origin: Origin::Implied };
+            let calls = log.calls.map(|calls| Box::new(calls.play().chain([end])));
+            let mut calls = calls.into_iter().flatten().peekable();
             let mut time = calls.peek().and_then(|call| call.time).or(log.first_seen);
             // The call that started it may be missing, or made by a service that is not logged.
             let starter = process.ppid.and_then(|ppid| started.get(&ppid)).unwrap_or(&process);
@@ -153,8 +163,7 @@ impl Logs {
                 .start
                 .map(|op| Event { origin: Origin::Implied, ..Event::operation(starter.clone(), time, op) });
             started.insert(process.pid, process.clone());
-            let end = Call { time: None, api: None, op: Some(Op::Exit), origin: Origin::Implied };
-            start.into_iter().chain(calls.chain(log.has_calls.then_some(end)).map(move |call| {
+            start.into_iter().chain(calls.map(move |call| {
                 // A process's own order stands, even where its clock is missing or steps back.
                 time = call.time.filter(|&now| time.is_none_or(|before| now > before)).or(time);
                 Event {

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use foldhash::fast::RandomState;
 
 use crate::json::Walker;
-use crate::tape::Tape;
+use crate::tape::{Store, Tape};
 use crate::{Change, Error, Event, Op, Origin, Process, limits};
 
 /// The lists, in the order that lets their entries make most sense as events.
@@ -63,7 +63,7 @@ impl List {
 
 #[derive(Default)]
 pub(super) struct Summary {
-    lists: [Tape<Option<Op>>; List::Other as usize + 1],
+    lists: [Option<Tape<Option<Op>>>; List::Other as usize + 1],
     entries: usize,
     /// The hashes of the files and commands that entries name, and that no logged operation has so far.
     unlogged: HashSet<u64>,
@@ -71,7 +71,7 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub(super) fn read(&mut self, json: &mut Walker) -> Result<(), Error> {
+    pub(super) fn read(&mut self, json: &mut Walker, store: &Store) -> Result<(), Error> {
         if !json.enter(b'{')? {
             return Ok(());
         }
@@ -83,7 +83,7 @@ impl Summary {
                     let op = list.read_entry(json)?;
                     self.unlogged
                         .extend(op.iter().filter_map(|op| Some(self.hasher.hash_one(subjects(op)[0]?))));
-                    self.lists[list as usize].push(&op);
+                    self.lists[list as usize].get_or_insert_with(|| store.tape()).push(&op);
                 }
             }
         }
@@ -99,7 +99,7 @@ impl Summary {
         root: Arc<Process>,
     ) -> impl Iterator<Item = Event> {
         let Summary { lists, mut unlogged, hasher, .. } = self;
-        let (mut logged, mut entries) = (logged.fuse(), lists.into_iter().flat_map(Tape::play));
+        let (mut logged, mut entries) = (logged.fuse(), lists.into_iter().flatten().flat_map(Tape::play));
         std::iter::from_fn(move || {
             if let Some(event) = logged.next() {
                 for subject in event.op.iter().flat_map(|op| subjects(op)).flatten() {
