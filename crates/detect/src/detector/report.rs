@@ -68,7 +68,7 @@ impl Detector {
                     "The report has no calls, so its summary was judged: no order, times or content.".into(),
                 );
             }
-        } else if !self.coverage.calls {
+        } else if !self.coverage.calls && self.settings.model.is_some() {
             caveats.push(
                 "The call model was not trained on this kind of log, so the harm tracker decided alone."
                     .into(),
