@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import forestall
-
 from bench.measure import Timing, best_of, binary, fastest, one_core
 
 

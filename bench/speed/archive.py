@@ -8,9 +8,9 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import ray
-from forestall.archive import read_findings
 
 from bench.measure import Timing, data, fastest
+from forestall.archive import read_findings
 
 
 def timings(scratch: Path) -> Iterator[Timing]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import forestall
 import orjson
 
+import forestall
 from bench import made_up
 from bench.interfaces import Peer, crowd, scans
 from bench.measure import ROOT, Timing, best_of, data, fastest, one_core, unpack

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-import forestall
 import orjson
 
+import forestall
 from bench import made_up
 from bench.measure import Timing, best_of, data, fastest, one_core
 
