@@ -26,10 +26,10 @@ impl Serialize for Parsed<'_> {
             json.serialize_str(&text.to_string_lossy())
         } else if *depth > MAX_DEPTH {
             Err(Error::custom(format_args!("the object's nesting exceeds the limit of {MAX_DEPTH}")))
-        } else if let Ok(dict) = object.cast::<PyDict>() {
+        } else if let Ok(dict) = object.cast_exact::<PyDict>() {
             let named = dict.iter().filter(|(key, _)| key.is_instance_of::<PyString>());
             json.collect_map(named.map(|(key, value)| (inner(key), inner(value))))
-        } else if let Ok(list) = object.cast::<PyList>() {
+        } else if let Ok(list) = object.cast_exact::<PyList>() {
             json.collect_seq(list.iter().map(inner))
         } else if let Ok(truth) = object.cast::<PyBool>() {
             json.serialize_bool(truth.is_true())
@@ -45,12 +45,14 @@ impl Serialize for Parsed<'_> {
     }
 }
 
-/// The string, dictionary or list that stands for any other object.
+/// The string, dictionary or list that stands for any other object. Subclasses are asked for their items: CAPE's
+/// log of calls is an empty list that reads them from disk.
 fn plainer<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     let py = object.py();
     if object.is_instance_of::<PyBytes>() {
         object.call_method1("decode", ("latin-1",))
-    } else if object.is_instance_of::<PyTuple>()
+    } else if object.is_instance_of::<PyList>()
+        || object.is_instance_of::<PyTuple>()
         || object.is_instance_of::<PySet>()
         || object.is_instance_of::<PyFrozenSet>()
     {
