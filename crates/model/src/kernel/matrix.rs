@@ -99,6 +99,8 @@ impl<const TRANSPOSED: bool> Product<'_, TRANSPOSED> {
             while row < rows {
                 row += match rows - row {
                     4.. if S::REGISTER_COUNT >= 32 => self.tile::<S, 4>(simd, &mul_add, row, column),
+                    // Twelve sums leave four of sixteen registers for the factors.
+                    3 | 5.. if S::REGISTER_COUNT < 32 => self.tile::<S, 3>(simd, &mul_add, row, column),
                     2.. => self.tile::<S, 2>(simd, &mul_add, row, column),
                     _ => self.tile::<S, 1>(simd, &mul_add, row, column),
                 };
@@ -130,12 +132,15 @@ impl<const TRANSPOSED: bool> Product<'_, TRANSPOSED> {
         let rows = if TRANSPOSED { self.inputs.len() / depth } else { 0 };
         let slots = &self.matrix.panels.as_chunks::<PANEL>().0[panel * depth..][..depth];
         for (k, slot) in (0..depth).zip(slots) {
-            let weights = load(slot, offset);
             let across = if TRANSPOSED { &self.inputs[k * rows + row..][..ROWS] } else { &[] };
+            let mut factors = [simd.splat_f32s(0.0); ROWS];
             for at in 0..ROWS {
-                let input = simd.splat_f32s(if TRANSPOSED { across[at] } else { inputs[at][k] });
-                for vector in 0..VECTORS {
-                    sums[at][vector] = mul_add(input, weights[vector], sums[at][vector]);
+                factors[at] = simd.splat_f32s(if TRANSPOSED { across[at] } else { inputs[at][k] });
+            }
+            // One vector of weights at a time, so that no sum is spilled.
+            for (vector, &weights) in S::as_simd_f32s(&slot[offset..][..width]).0.iter().enumerate() {
+                for at in 0..ROWS {
+                    sums[at][vector] = mul_add(factors[at], weights, sums[at][vector]);
                 }
             }
         }

@@ -5,6 +5,8 @@
 //! row for each API. The instruction set is chosen at run time.
 
 mod aligned;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod backward;
 mod bf16;
 mod cell;
@@ -88,7 +90,7 @@ impl Weights {
 /// Room that [`Weights::apply`] reuses from call to call.
 #[derive(Default)]
 pub struct Scratch {
-    /// The quantised inputs: four to a word with VNNI, and otherwise one to a float.
+    /// The quantised inputs: four to a word with VNNI, two with AVX2, and otherwise one to a float.
     words: Vec<u32>,
     scales: Vec<f32>,
     /// Panels are read in alternate directions, so that the last ones used are still in the L1 cache.

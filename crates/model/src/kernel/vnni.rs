@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Zeroable, cast, cast_slice_mut};
 
-use super::int8::scale;
+use super::int8::{OFFSET, scale};
 use super::{PANEL, Scratch, padded};
 
 const LANES: usize = 16;
@@ -14,9 +14,6 @@ const VECTORS: usize = PANEL / LANES;
 
 /// The rows that go through all panels together, so that their outputs are written while in the cache.
 const BLOCK: usize = 8;
-
-/// The instruction wants unsigned inputs, so this is added to each.
-const OFFSET: i32 = 128;
 
 /// Four rows of a panel, with each column's four bytes together.
 type Slot = [__m512i; VECTORS];
