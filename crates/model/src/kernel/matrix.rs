@@ -26,8 +26,7 @@ impl Matrix {
 
     /// Packs the transpose of row-major values that have `columns` columns.
     pub(crate) fn transposed(values: &[f32], columns: usize) -> Matrix {
-        let flipped = (0..columns).flat_map(|column| values[column..].iter().step_by(columns).copied());
-        Matrix::new(&flipped.collect::<Vec<_>>(), values.len() / columns)
+        Matrix::new(&transpose(values, columns), values.len() / columns)
     }
 
     /// Takes other values, with as many columns and no more rows than at first.
@@ -61,13 +60,26 @@ impl Matrix {
         Product { matrix: self, inputs, start: None, outputs }
     }
 
-    /// The product of one row.
-    pub(crate) fn times(&self, input: &[f32]) -> Vec<f32> {
-        let mut output = vec![0.0; padded(self.columns)];
-        self.multiply(input, None, &mut output);
-        output.truncate(self.columns);
-        output
+    /// The product of each row of `inputs`, without padding.
+    pub(crate) fn times(&self, inputs: &[f32]) -> Vec<f32> {
+        let (rows, stride) = (inputs.len() / self.depth, padded(self.columns));
+        let mut outputs = vec![0.0; rows * stride];
+        self.multiply(inputs, None, &mut outputs);
+        for row in (1..rows).take_while(|_| stride > self.columns) {
+            outputs.copy_within(row * stride..row * stride + self.columns, row * self.columns);
+        }
+        outputs.truncate(rows * self.columns);
+        outputs
     }
+}
+
+/// Row-major values that have `columns` columns, column by column.
+pub(crate) fn transpose(values: &[f32], columns: usize) -> Vec<f32> {
+    let mut flipped = Vec::with_capacity(values.len());
+    for column in 0..columns {
+        flipped.extend(values.chunks_exact(columns).map(|row| row[column]));
+    }
+    flipped
 }
 
 pub(super) struct Product<'a, const TRANSPOSED: bool> {

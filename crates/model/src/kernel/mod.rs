@@ -25,7 +25,7 @@ pub use cell::Cell;
 pub use lanes::{add, add_scaled};
 pub(crate) use lanes::{dot, highest_product};
 pub use layer::{Layer, Run, State, Step, Table};
-pub(crate) use matrix::Matrix;
+pub(crate) use matrix::{Matrix, transpose};
 pub(crate) use products::Transposed;
 
 /// The columns that a register tile covers with AVX-512. Weights are packed in panels this wide.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use burn::tensor::Tensor;
 
 use super::operation::{self, Operation};
-use crate::kernel::{add_scaled, dot, vectorised};
+use crate::kernel::{Matrix, add, dot, transpose};
 
 /// For each of `[sequences, queries, channels]`, the mean of its sequence's steps up to its end, weighted by
 /// the softmax of their products with it plus their `bias`.
@@ -23,29 +23,25 @@ struct Attention {
     steps: usize,
     ends: Vec<usize>,
     bias: Vec<f32>,
-    /// Each query's weight for each step, kept for the backward pass.
-    weights: OnceLock<Vec<f32>>,
+    /// For each sequence, each query's weight for each step, kept for the backward pass.
+    weights: OnceLock<Vec<Vec<f32>>>,
 }
 
 impl Attention {
-    /// Gives `visit` a query, a step, and the places of their channels, with each step of a sequence read
-    /// once for all its queries. It must be `#[inline(always)]`.
-    #[inline(always)]
-    fn each_pair(&self, sequence: usize, mut visit: impl FnMut(usize, usize, Range<usize>, Range<usize>)) {
+    /// For each sequence, the places of its queries and of the steps that any of them reads.
+    fn sequences(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
         let [_, each, channels] = self.shape;
-        let place = |row: usize| row * channels..(row + 1) * channels;
-        vectorised(
-            #[inline(always)]
-            || {
-                for step in 0..self.steps {
-                    for query in sequence * each..(sequence + 1) * each {
-                        if step < self.ends[query] {
-                            visit(query, step, place(query), place(sequence * self.steps + step));
-                        }
-                    }
-                }
-            },
-        );
+        self.ends.chunks(each).enumerate().map(move |(sequence, ends)| {
+            let (first, read) = (sequence * self.steps, ends.iter().copied().fold(0, usize::max));
+            let queries = sequence * each * channels..(sequence + 1) * each * channels;
+            (queries, first * channels..(first + read) * channels)
+        })
+    }
+
+    /// For each of `rows`, a row of its products with the steps.
+    fn products(&self, rows: &[f32], values: &[f32]) -> Vec<f32> {
+        let [_, each, channels] = self.shape;
+        transpose(&Matrix::transposed(rows, channels).times(values), each)
     }
 }
 
@@ -55,51 +51,43 @@ impl Operation for Attention {
     }
 
     fn forward(&self, inputs: &[&[f32]], output: &mut [f32]) {
-        let ([count, each, _], steps, values, queries) = (self.shape, self.steps, inputs[0], inputs[1]);
-        let mut weights = vec![0.0; count * each * steps];
-        for sequence in 0..count {
-            self.each_pair(
-                sequence,
-                #[inline(always)]
-                |query, step, own, read| {
-                    weights[query * steps + step] =
-                        dot(&queries[own], &values[read]) + self.bias[sequence * steps + step];
-                },
-            );
-            for query in sequence * each..(sequence + 1) * each {
-                softmax(&mut weights[query * steps..][..self.ends[query]]);
+        let [_, each, channels] = self.shape;
+        let limits = self.ends.chunks(each).zip(self.bias.chunks(self.steps));
+        let weights = self.sequences().zip(limits).map(|((own, read), (ends, bias))| {
+            let (values, queries) = (&inputs[0][read], &inputs[1][own.clone()]);
+            let mut weights = self.products(queries, values);
+            for (row, &end) in weights.chunks_mut(values.len() / channels).zip(ends) {
+                add(row, bias);
+                softmax(&mut row[..end]);
+                row[end..].fill(0.0);
             }
-            self.each_pair(
-                sequence,
-                #[inline(always)]
-                |query, step, own, read| {
-                    add_scaled(&mut output[own], weights[query * steps + step], &values[read])
-                },
-            );
-        }
-        self.weights.get_or_init(|| weights);
+            output[own].copy_from_slice(&Matrix::new(values, channels).times(&weights));
+            weights
+        });
+        self.weights.get_or_init(|| weights.collect());
     }
 
     fn backward(&self, inputs: &[&[f32]], output: &[f32], gradient: &[f32], of_inputs: &mut [Vec<f32>]) {
-        let ([count, _, channels], values, queries) = (self.shape, inputs[0], inputs[1]);
-        let [of_values, of_queries] = of_inputs else { unreachable!("there are two inputs") };
+        let [_, _, channels] = self.shape;
         let weights = self.weights.get().expect("the forward pass comes first");
-        let means = gradient.chunks(channels).zip(output.chunks(channels)).map(|(of, mean)| dot(of, mean));
-        let means: Vec<f32> = means.collect();
-        for sequence in 0..count {
-            self.each_pair(
-                sequence,
-                #[inline(always)]
-                |query, step, own, read| {
-                    let (weight, of_mean) = (weights[query * self.steps + step], &gradient[own.clone()]);
-                    let of_score = weight * (dot(of_mean, &values[read.clone()]) - means[query]);
-                    add_scaled(&mut of_queries[own.clone()], of_score, &values[read.clone()]);
-                    for ((sum, of_mean), query) in of_values[read].iter_mut().zip(of_mean).zip(&queries[own])
-                    {
-                        *sum += weight * of_mean + of_score * query;
-                    }
-                },
-            );
+        for ((own, read), weights) in self.sequences().zip(weights) {
+            let (values, queries) = (&inputs[0][read.clone()], &inputs[1][own.clone()]);
+            let (of_means, steps) = (&gradient[own.clone()], values.len() / channels);
+            let mut of_scores = self.products(of_means, values);
+            let means = of_means.chunks(channels).zip(output[own.clone()].chunks(channels));
+            for ((row, weights), (of_mean, mean)) in
+                of_scores.chunks_mut(steps).zip(weights.chunks(steps)).zip(means)
+            {
+                let centre = dot(of_mean, mean);
+                row.iter_mut()
+                    .zip(weights)
+                    .for_each(|(product, weight)| *product = weight * (*product - centre));
+            }
+            // A step counts twice: in each mean by its weight, and in each score by the query.
+            let shares = transpose(&[&weights[..], &of_scores].concat(), steps);
+            let sources = Matrix::new(&[of_means, queries].concat(), channels);
+            of_inputs[0][read].copy_from_slice(&sources.times(&shares));
+            of_inputs[1][own].copy_from_slice(&Matrix::new(values, channels).times(&of_scores));
         }
     }
 }
