@@ -12,6 +12,7 @@ mod policy;
 mod processes;
 mod risk;
 mod scan;
+mod tables;
 
 pub use config::{Config, ConfigError, VaultLimits};
 pub use detector::{Detector, Settings, Standing};

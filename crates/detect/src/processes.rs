@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use forestall_trace::Process;
 
 use crate::Policy;
+use crate::tables::compact;
 
 /// Processes remembered at once. Beyond this the least interesting half is forgotten.
 const CAPACITY: usize = 1 << 15;
@@ -216,6 +217,8 @@ impl Processes {
             self.nodes.remove(id);
         }
         self.by_pid.retain(|_, id| self.nodes.contains_key(id));
+        compact(&mut self.nodes);
+        compact(&mut self.by_pid);
         let kept: HashSet<Id> = self.nodes.keys().copied().collect();
         self.nodes.values_mut().for_each(|node| node.marked_children.retain(|child| kept.contains(child)));
         true

@@ -15,6 +15,7 @@ use case::{Case, Moment};
 
 use crate::harm::{Charge, Context, Tracker};
 use crate::processes::{Id, Processes};
+use crate::tables::compact;
 use crate::{Finding, Policy};
 
 /// Processes whose calls the model follows at once. Beyond this the oldest is judged on what it has done.
@@ -174,6 +175,7 @@ impl Detector {
         if self.processes.trim(|id| self.cases.get(&id).map_or(0, Case::interest)) {
             let is_known = |id: &Id| self.processes.get(*id).is_some();
             self.cases.retain(|id, _| is_known(id));
+            compact(&mut self.cases);
             self.actors.retain(is_known);
             self.risen.retain(is_known);
         }

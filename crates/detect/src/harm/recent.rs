@@ -4,6 +4,8 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 
+use crate::tables::compact;
+
 /// What is remembered of one thing.
 pub(super) trait Memory: Default {
     /// How likely it is to be half of a harmful deed, which harmless work must not be able to crowd out.
@@ -40,6 +42,7 @@ impl<K: Hash + Eq + Copy, V: Memory, const CAPACITY: usize> Recent<K, V, CAPACIT
                     break;
                 }
             }
+            compact(&mut self.young);
         }
         self.young.entry(key).or_insert_with(|| self.old.remove(&key).unwrap_or_default())
     }
