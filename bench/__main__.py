@@ -1,4 +1,4 @@
-"""Times every feature through each interface, beside its peer, and prints the tables of docs/speed.md."""
+"""Times every feature through each interface, beside its peer, and prints a Markdown table for each suite."""
 
 import argparse
 import importlib
@@ -44,7 +44,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             for timing in importlib.import_module(f"bench.speed.{name}").timings(Path(scratch)):
                 print(row(timing), flush=True)
-                if timing.lead:
+                # Work cannot be faster under the guard, so that is a cost and not a gap.
+                if timing.lead and timing.interface != "guard":
                     compared.append((timing.lead, row(timing)))
     print(f"\n## The smallest leads\n\n{HEADER}", *(line for _, line in sorted(compared)[:5]), sep="\n")
 

@@ -72,7 +72,9 @@ def eps_ran_epoch(scratch: Path) -> Timing:
     if gap > 1e-6:
         raise SystemExit(f"PyTorch's errors differ by {gap}: it does not compute the same network")
     ours, theirs = (long.seconds - short.seconds) / EPOCHS, time_peer(calls, opcodes, futures)
-    return Timing("`eps-ran`, an epoch", "CLI", f"{TRACES} made-up traces", ours, long.peak_mb, "PyTorch", theirs)
+    return Timing(
+        "`eps-ran`, an epoch", "command line", f"{TRACES} made-up traces", ours, long.peak_mb, "PyTorch", theirs
+    )
 
 
 def timings(scratch: Path) -> Iterator[Timing]:
@@ -87,4 +89,4 @@ def timings(scratch: Path) -> Iterator[Timing]:
         for traces, size in xran_traces(scratch):
             for feature, line in lines.items():
                 run = forestall([*line, traces])
-                yield Timing(feature, "CLI", size, run.seconds, run.peak_mb)
+                yield Timing(feature, "command line", size, run.seconds, run.peak_mb)

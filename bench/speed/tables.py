@@ -68,7 +68,7 @@ class Table:
         if work:
             theirs = best_of(1, job := partial(work, self.rows, self.labels))
             theirs = self.loading + (theirs if theirs > SLOW else min(theirs, best_of(self.runs, job)))
-        return Timing(f"`{line}`", "CLI", self.name, run.seconds, run.peak_mb, peer, theirs)
+        return Timing(f"`{line}`", "command line", self.name, run.seconds, run.peak_mb, peer, theirs)
 
     def train(self, arch: str, with_peer: bool = True) -> Timing:
         line, out = f"train --arch {arch}", self.files[0].with_suffix(".model")
@@ -85,7 +85,7 @@ class Table:
         lines: dict[str, list[str | Path]] = {"add": [*self.files], "export": ["--out", corpus.with_suffix(".out")]}
         for action, more in lines.items():
             run = fastest(1, ["corpus", action, corpus, *more])
-            yield Timing(f"`corpus {action}`", "CLI", self.name, run.seconds, run.peak_mb)
+            yield Timing(f"`corpus {action}`", "command line", self.name, run.seconds, run.peak_mb)
 
 
 def mrmr(rows: Any, labels: Any) -> None:

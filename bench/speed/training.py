@@ -122,7 +122,7 @@ def epochs(scratch: Path) -> Iterator[Timing]:
     file, model, size = write(scratch / "made-up.jsonl", traces), scratch / "model", f"{TRACES} made-up traces"
     ours = (
         "`mhsa-lstm`, an epoch",
-        "CLI",
+        "command line",
         size,
         *our_epoch(file, model, "mhsa-lstm", f"units={MHSA_UNITS}", "teacher=false"),
     )
@@ -131,7 +131,7 @@ def epochs(scratch: Path) -> Iterator[Timing]:
         yield Timing(*ours, "PyTorch, tuned", pool.submit(tuned_epoch, traces).result())
     yield Timing(*ours, "PyTorch, stock", peer_epoch(MhsaLstm(folded=False), traces, damaged, ROUNDS))
 
-    ours = "`dca-bilstm`, an epoch", "CLI", size, *our_epoch(file, model, "dca-bilstm", f"units={DCA_UNITS}")
+    ours = "`dca-bilstm`, an epoch", "command line", size, *our_epoch(file, model, "dca-bilstm", f"units={DCA_UNITS}")
     if (error := disagreement(model, scratch)) > 1e-4:
         raise SystemExit(f"PyTorch is off by {error}: it does not compute the same network")
     yield Timing(*ours, "PyTorch, packed sequences", peer_epoch(DcaBilstm(packed=True), traces, thinned, 1))
@@ -154,7 +154,7 @@ def commands(traces: Path, size: str) -> Iterator[Timing]:
     }
     for feature, line in lines.items():
         run = forestall(line)
-        yield Timing(feature, "CLI", size, run.seconds, run.peak_mb)
+        yield Timing(feature, "command line", size, run.seconds, run.peak_mb)
 
 
 def timings(scratch: Path) -> Iterator[Timing]:
