@@ -8,6 +8,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::json;
+
 /// Records that a sandbox's monitor writes about itself, in canonical form.
 const BOOKKEEPING: [&str; 10] = [
     "",
@@ -29,7 +31,7 @@ const MAX_NAME_CHARS: usize = 128;
 const MAX_SPELLINGS: usize = 8192;
 
 thread_local! {
-    static SPELLINGS: RefCell<HashMap<Box<str>, Option<Api>>> = RefCell::default();
+    static SPELLINGS: RefCell<HashMap<Box<[u8]>, Option<Api>>> = RefCell::default();
 }
 
 /// The name of a call. Two spellings of one API are equal; cloning is cheap.
@@ -44,6 +46,19 @@ struct Names {
 impl Api {
     /// Parses a name as any producer spells it. A sandbox's bookkeeping record is not a call.
     pub fn parse(spelling: &str) -> Option<Api> {
+        Api::of_bytes(spelling.as_bytes())
+    }
+
+    /// The same for a JSON value.
+    pub(crate) fn of_json(raw: &[u8]) -> Option<Api> {
+        match raw {
+            [b'"', spelling @ .., b'"'] if !json::has_escapes(spelling) => Api::of_bytes(spelling),
+            _ => Api::parse(&json::scalar(raw)?),
+        }
+    }
+
+    /// Only a new spelling is decoded, which costs more than looking it up.
+    fn of_bytes(spelling: &[u8]) -> Option<Api> {
         SPELLINGS.with_borrow_mut(|spellings| {
             if let Some(known) = spellings.get(spelling) {
                 return known.clone();
@@ -51,7 +66,7 @@ impl Api {
             if spellings.len() == MAX_SPELLINGS {
                 spellings.clear();
             }
-            let api = Api::canonicalise(spelling);
+            let api = Api::canonicalise(&String::from_utf8_lossy(spelling));
             if spelling.len() <= MAX_NAME_CHARS {
                 spellings.insert(spelling.into(), api.clone());
             }
@@ -114,7 +129,7 @@ impl Serialize for Api {
 
 impl<'de> Deserialize<'de> for Api {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Api, D::Error> {
-        Api::parse(<&str>::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("not a call"))
+        Api::of_bytes(<&[u8]>::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("not a call"))
     }
 }
 

@@ -5,14 +5,20 @@ use pulp::Arch;
 use super::compare::{BLOCK, Compare, Narrow};
 
 /// A bit for each byte of a block, lowest first.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Block {
     /// Everything but white space, commas and the insides of strings. A string is its two quotes.
     pub(super) tokens: u64,
     /// The tokens that open or close an array or object.
     pub(super) brackets: u64,
+}
+
+impl Block {
     /// What ends a number or a word such as `true`.
-    pub(super) stops: u64,
+    #[inline(always)]
+    pub(super) fn stops(self) -> u64 {
+        !self.tokens | self.brackets
+    }
 }
 
 /// What one block has to tell the next.
@@ -27,9 +33,6 @@ pub(super) struct Indexer {
 impl Indexer {
     /// Describes each of `bytes` in `blocks`.
     pub(super) fn index(&mut self, bytes: &[[u8; BLOCK]], blocks: &mut Vec<Block>) {
-        let known = blocks.len();
-        blocks.resize(known + bytes.len(), Block::default());
-        let blocks = &mut blocks[known..];
         match Arch::new() {
             #[cfg(target_arch = "x86_64")]
             Arch::V4(simd) => simd.vectorize(
@@ -46,10 +49,10 @@ impl Indexer {
     }
 
     #[inline(always)]
-    fn index_with(&mut self, simd: impl Compare, bytes: &[[u8; BLOCK]], blocks: &mut [Block]) {
+    fn index_with(&mut self, simd: impl Compare, bytes: &[[u8; BLOCK]], blocks: &mut Vec<Block>) {
         // A copy stays in registers.
         let mut state = *self;
-        for (bytes, block) in bytes.iter().zip(blocks) {
+        for bytes in bytes {
             let quotes = simd.equal(bytes, b'"', 0) & !state.escaped(simd.equal(bytes, b'\\', 0));
             // A running parity of the quotes is 1 from each opening quote up to its closing one.
             let parity = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ (bits << shift));
@@ -58,11 +61,7 @@ impl Indexer {
             // Square brackets are one bit away from curly ones.
             let brackets = simd.equal(bytes, b'{', b'{' ^ b'[') | simd.equal(bytes, b'}', b'}' ^ b']');
             let gaps = simd.at_most(bytes, b' ') | simd.equal(bytes, b',', 0);
-            *block = Block {
-                tokens: quotes | !(strings | gaps),
-                brackets: brackets & !strings,
-                stops: gaps | brackets | quotes,
-            };
+            blocks.push(Block { tokens: quotes | !(strings | gaps), brackets: brackets & !strings });
         }
         *self = state;
     }

@@ -9,5 +9,5 @@ mod walker;
 
 pub(crate) use number::Number;
 pub(crate) use object::Object;
-pub(crate) use text::{Text, integer, lossy, parse_line, scalar};
+pub(crate) use text::{Text, has_escapes, integer, lossy, parse_line, scalar};
 pub(crate) use walker::Walker;

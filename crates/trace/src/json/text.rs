@@ -56,7 +56,7 @@ pub(crate) fn scalar(raw: &[u8]) -> Option<Cow<'_, str>> {
 
 /// Without an early exit this vectorises, which beats a search on texts as short as these.
 #[inline]
-pub(super) fn has_escapes(spelled: &[u8]) -> bool {
+pub(crate) fn has_escapes(spelled: &[u8]) -> bool {
     spelled.iter().fold(false, |any, &byte| any | (byte == b'\\'))
 }
 

@@ -26,6 +26,10 @@ pub(crate) struct Walker<'a> {
     blocks: Vec<Block>,
     indexer: Indexer,
     position: usize,
+    /// Where the current block ends, and its tokens that are not yet taken. Finding the next token in these
+    /// does not have to wait for the position of the last.
+    block_end: usize,
+    ahead: u64,
     /// The start of a value that must stay in the buffer until its end is found.
     held: Option<usize>,
     discarded: u64,
@@ -43,6 +47,8 @@ impl<'a> Walker<'a> {
             blocks: Vec::new(),
             indexer: Indexer::default(),
             position: 0,
+            block_end: 0,
+            ahead: 0,
             held: None,
             discarded: 0,
             length: None,
@@ -64,7 +70,7 @@ impl<'a> Walker<'a> {
     /// Steps into the next value if it starts with `bracket`. Any other value is passed over.
     pub(crate) fn enter(&mut self, bracket: u8) -> Result<bool, Error> {
         if self.peek()? == bracket {
-            self.position += 1;
+            self.step();
             return Ok(true);
         }
         self.skip()?;
@@ -75,7 +81,9 @@ impl<'a> Walker<'a> {
     #[inline]
     pub(crate) fn next_item(&mut self) -> Result<bool, Error> {
         let ends = self.peek()? == b']';
-        self.position += usize::from(ends);
+        if ends {
+            self.step();
+        }
         Ok(!ends)
     }
 
@@ -141,7 +149,7 @@ impl<'a> Walker<'a> {
         match self.take()? {
             b'"' => self.take().map(drop),
             b'{' | b'[' => self.skip_container(),
-            b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b'N' | b'I' => self.seek(|block| block.stops),
+            b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b'N' | b'I' => self.skip_word(),
             _ => Err(self.unexpected("a value")),
         }
     }
@@ -157,12 +165,29 @@ impl<'a> Walker<'a> {
     /// The next token's first byte. Commas count as white space.
     #[inline(always)]
     pub(crate) fn peek(&mut self) -> Result<u8, Error> {
-        self.seek(|block| block.tokens).map(|()| self.buffer[self.position])
+        while self.ahead == 0 {
+            self.next_block()?;
+        }
+        self.position = self.place(self.ahead);
+        Ok(self.buffer[self.position])
     }
 
     #[inline(always)]
     fn take(&mut self) -> Result<u8, Error> {
-        self.peek().inspect(|_| self.position += 1)
+        self.peek().inspect(|_| self.step())
+    }
+
+    /// Takes the token that was peeked at.
+    #[inline(always)]
+    fn step(&mut self) {
+        self.ahead &= self.ahead - 1;
+        self.position += 1;
+    }
+
+    /// Where the first of these bits of the current block lies.
+    #[inline(always)]
+    fn place(&self, bits: u64) -> usize {
+        self.block_end - BLOCK + bits.trailing_zeros() as usize
     }
 
     #[cold]
@@ -171,32 +196,46 @@ impl<'a> Walker<'a> {
         Error::Malformed(format!("malformed JSON: expected {what} at byte {offset}"))
     }
 
-    fn skip_container(&mut self) -> Result<(), Error> {
-        let mut depth = 1;
-        while depth > 0 {
-            self.seek(|block| block.brackets)?;
-            depth = if matches!(self.buffer[self.position], b'{' | b'[') { depth + 1 } else { depth - 1 };
-            self.position += 1;
-            Error::within(depth, limits::NESTING, "the JSON's nesting")?;
+    /// Passes over the rest of a number, or of a word such as `true`.
+    #[inline(always)]
+    fn skip_word(&mut self) -> Result<(), Error> {
+        let mut stops = self.blocks[self.block_end / BLOCK - 1].stops() & !1 << ((self.position - 1) % BLOCK);
+        while stops == 0 {
+            stops = self.next_block()?.stops();
         }
+        self.position = self.place(stops);
+        self.ahead &= !0 << stops.trailing_zeros();
         Ok(())
     }
 
-    /// Moves to the next byte whose bit is set, reading on as needed.
-    #[inline(always)]
-    fn seek(&mut self, bits: impl Fn(&Block) -> u64) -> Result<(), Error> {
+    fn skip_container(&mut self) -> Result<(), Error> {
+        let (mut depth, mut brackets) = (1, self.blocks[self.block_end / BLOCK - 1].brackets & self.ahead);
         loop {
-            let Some(block) = self.blocks.get(self.position / BLOCK) else {
-                self.refill()?;
-                continue;
-            };
-            let ahead = bits(block) >> (self.position % BLOCK);
-            if ahead != 0 {
-                self.position += ahead.trailing_zeros() as usize;
+            while brackets == 0 {
+                brackets = self.next_block()?.brackets;
+            }
+            let at = self.place(brackets);
+            depth = if matches!(self.buffer[at], b'{' | b'[') { depth + 1 } else { depth - 1 };
+            if depth == 0 {
+                self.position = at + 1;
+                self.ahead &= !1 << brackets.trailing_zeros();
                 return Ok(());
             }
-            self.position = (self.position / BLOCK + 1) * BLOCK;
+            Error::within(depth, limits::NESTING, "the JSON's nesting")?;
+            brackets &= brackets - 1;
         }
+    }
+
+    /// Leaves what is left of the current block, reading on as needed.
+    #[inline(always)]
+    fn next_block(&mut self) -> Result<Block, Error> {
+        if self.block_end / BLOCK >= self.blocks.len() {
+            (self.position, self.ahead) = (self.block_end, 0);
+            self.refill()?;
+        }
+        let block = self.blocks[self.block_end / BLOCK];
+        (self.block_end, self.ahead) = (self.block_end + BLOCK, block.tokens);
+        Ok(block)
     }
 
     /// Drops the blocks that are done with, then reads and indexes at least one more.
@@ -212,6 +251,7 @@ impl<'a> Walker<'a> {
             self.blocks.drain(..spent / BLOCK);
             self.discarded += spent as u64;
             self.position -= spent;
+            self.block_end -= spent;
             self.filled -= spent;
             self.held = self.held.map(|held| held - spent);
         }

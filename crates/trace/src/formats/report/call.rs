@@ -15,7 +15,7 @@ use crate::{Api, Error, Op, Origin};
 pub(super) struct Call {
     pub(super) time: Option<f64>,
     pub(super) api: Option<Api>,
-    pub(super) op: Option<Op>,
+    pub(super) op: Option<Box<Op>>,
     pub(super) origin: Origin,
 }
 
@@ -41,7 +41,7 @@ impl CallReader {
         while let Some(key) = json.next_key()? {
             match key {
                 b"api" => {
-                    api = json.scalar()?.and_then(|name| Api::parse(&name));
+                    api = Api::of_json(json.raw()?);
                     is_named = true;
                     effect = api.as_ref().and_then(Effect::of);
                 }
@@ -55,7 +55,8 @@ impl CallReader {
         let mut ops = effect
             .and_then(|effect| effect.operations(&Arguments::parse(&self.arguments), handles))
             .into_iter()
-            .flatten();
+            .flatten()
+            .map(Box::new);
         calls.push(&Call { time, api, op: ops.next(), origin: Origin::Record });
         ops.for_each(|op| calls.push(&Call { time, api: None, op: Some(op), origin: Origin::Implied }));
         Ok(())

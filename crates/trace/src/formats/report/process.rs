@@ -153,7 +153,7 @@ impl Logs {
         let mut started: HashMap<u32, Arc<Process>> = HashMap::default();
         let timelines = self.logs.into_iter().filter(|log| !log.untracked).map(|log| {
             let process = Arc::new(log.process);
-            let end = Call { time: None, api: None, op: Some(Op::Exit), origin: Origin::Implied };
+            let end = Call { time: None, api: None, op: Some(Op::Exit.into()), origin: Origin::Implied };
             let calls = log.calls.map(|calls| Box::new(calls.play().chain([end])));
             let mut calls = calls.into_iter().flatten().peekable();
             let mut time = calls.peek().and_then(|call| call.time).or(log.first_seen);
@@ -166,13 +166,7 @@ impl Logs {
             start.into_iter().chain(calls.map(move |call| {
                 // A process's own order stands, even where its clock is missing or steps back.
                 time = call.time.filter(|&now| time.is_none_or(|before| now > before)).or(time);
-                Event {
-                    process: process.clone(),
-                    time,
-                    call: call.api,
-                    op: call.op.map(Box::new),
-                    origin: call.origin,
-                }
+                Event { process: process.clone(), time, call: call.api, op: call.op, origin: call.origin }
             }))
         });
         order::merge(timelines.collect())
