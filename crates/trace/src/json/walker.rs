@@ -276,3 +276,43 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// Tokens and gaps are of every length, so that they end at every place in a block.
+    fn value() -> impl Strategy<Value = String> {
+        let scalar = r#"[0-9]{1,70}|true|null|"([a\[}:, ]|\\"|\\\\){0,70}""#;
+        scalar.prop_recursive(3, 20, 4, |inner| {
+            let items = prop::collection::vec((inner, " {0,70}"), 0..4);
+            (items, any::<bool>()).prop_map(|(items, is_object)| {
+                let key = if is_object { r#""k":"# } else { "" };
+                let items =
+                    Vec::from_iter(items.iter().map(|(item, gap)| format!("{key}{item}{gap}"))).join(",");
+                if is_object { format!("{{{items}}}") } else { format!("[{items}]") }
+            })
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn each_value_is_found_whole(values in prop::collection::vec(value(), 0..8), cut: prop::sample::Index) {
+            let document = format!("[{}]", values.join(","));
+            let (first, rest) = document.as_bytes().split_at(cut.index(document.len()));
+            for mut json in [Walker::over(document.as_bytes()), Walker::new(Box::new(first.chain(rest)))] {
+                prop_assert!(json.enter(b'[').unwrap());
+                for value in &values {
+                    prop_assert!(json.next_item().unwrap());
+                    prop_assert_eq!(json.raw().unwrap(), value.as_bytes());
+                }
+                prop_assert!(!json.next_item().unwrap() && json.at_end().unwrap());
+            }
+        }
+    }
+}
