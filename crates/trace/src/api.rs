@@ -66,7 +66,7 @@ impl Api {
             if spellings.len() == MAX_SPELLINGS {
                 spellings.clear();
             }
-            let api = Api::canonicalise(&String::from_utf8_lossy(spelling));
+            let api = Api::canonicalise(&json::lossy(spelling));
             if spelling.len() <= MAX_NAME_CHARS {
                 spellings.insert(spelling.into(), api.clone());
             }

@@ -8,7 +8,7 @@ use std::arch::x86_64::__m256i;
 use bytemuck::{Zeroable, cast, cast_slice_mut};
 use pulp::x86::V3;
 
-use super::int8::{OFFSET, scale_of};
+use super::int8::{OFFSET, interleave, scale_of};
 use super::{PANEL, ROUNDER, Scratch, padded};
 
 /// Up to here, the sum of the upper bytes and that of the lower bytes each fit 16 bits.
@@ -32,13 +32,7 @@ impl Panels {
         let (depth, panels) = (whole.len() / columns, padded(columns) / PANEL);
         let (simd, words) = (V3::try_new().filter(|_| depth <= DEEPEST)?, depth.div_ceil(2));
         let (mut slots, mut starts) = (vec![Slot::zeroed(); panels * words], vec![[0; PANEL]; panels]);
-        let bytes: &mut [i8] = cast_slice_mut(&mut slots);
-        for (k, row) in whole.chunks_exact(columns).enumerate() {
-            for (column, &weight) in row.iter().enumerate() {
-                bytes[((column / PANEL * words + k / 2) * PANEL + column % PANEL) * 2 + k % 2] = weight as i8;
-                starts.as_flattened_mut()[column] -= OFFSET * weight as i32;
-            }
-        }
+        interleave::<2>(whole, columns, words, cast_slice_mut(&mut slots), starts.as_flattened_mut());
         Some(Panels { simd, depth, slots, starts })
     }
 

@@ -5,7 +5,7 @@
 
 use super::{Aligned, Matrix, ROUNDER, Scratch, padded, vectorised};
 #[cfg(target_arch = "x86_64")]
-use super::{avx2, vnni};
+use super::{PANEL, avx2, vnni};
 
 /// The largest magnitude after rounding.
 const LIMIT: f32 = 127.0;
@@ -121,6 +121,25 @@ fn round_columns(weights: &[f32], columns: usize) -> (Vec<f32>, Aligned) {
     let whole =
         weights.iter().zip(scales[..columns].iter().cycle()).map(|(weight, step)| round(weight / step));
     (whole.collect(), scales)
+}
+
+/// Lays row-major whole numbers out in panels of `words` slots, where a slot has each column's `ROWS` bytes
+/// together. `starts` gets what cancels [`OFFSET`] in each column.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn interleave<const ROWS: usize>(
+    whole: &[f32],
+    columns: usize,
+    words: usize,
+    bytes: &mut [i8],
+    starts: &mut [i32],
+) {
+    for (k, row) in whole.chunks_exact(columns).enumerate() {
+        for (column, &weight) in row.iter().enumerate() {
+            let slot = column / PANEL * words + k / ROWS;
+            bytes[(slot * PANEL + column % PANEL) * ROWS + k % ROWS] = weight as i8;
+            starts[column] = starts[column].wrapping_sub(OFFSET * i32::from(weight as i8));
+        }
+    }
 }
 
 #[cfg(test)]

@@ -65,8 +65,10 @@ impl Matrix {
         let (rows, stride) = (inputs.len() / self.depth, padded(self.columns));
         let mut outputs = vec![0.0; rows * stride];
         self.multiply(inputs, None, &mut outputs);
-        for row in (1..rows).take_while(|_| stride > self.columns) {
-            outputs.copy_within(row * stride..row * stride + self.columns, row * self.columns);
+        if stride > self.columns {
+            for row in 1..rows {
+                outputs.copy_within(row * stride..row * stride + self.columns, row * self.columns);
+            }
         }
         outputs.truncate(rows * self.columns);
         outputs

@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Zeroable, cast, cast_slice_mut};
 
-use super::int8::{OFFSET, scale};
+use super::int8::{OFFSET, interleave, scale};
 use super::{PANEL, Scratch, padded};
 
 const LANES: usize = 16;
@@ -44,14 +44,7 @@ impl Panels {
         let (depth, panels) = (whole.len() / columns, padded(columns) / PANEL);
         let words = depth.div_ceil(8) * 2;
         let (mut slots, mut starts) = (vec![Slot::zeroed(); panels * words], vec![Slot::zeroed(); panels]);
-        let (bytes, sums): (&mut [i8], &mut [i32]) =
-            (cast_slice_mut(&mut slots), cast_slice_mut(&mut starts));
-        for (k, row) in whole.chunks_exact(columns).enumerate() {
-            for (column, &weight) in row.iter().enumerate() {
-                bytes[((column / PANEL * words + k / 4) * PANEL + column % PANEL) * 4 + k % 4] = weight as i8;
-                sums[column] = sums[column].wrapping_sub(OFFSET * i32::from(weight as i8));
-            }
-        }
+        interleave::<4>(whole, columns, words, cast_slice_mut(&mut slots), cast_slice_mut(&mut starts));
         Some(Panels { depth, words, slots, starts })
     }
 
